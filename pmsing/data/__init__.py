@@ -1,0 +1,1 @@
+"""Phonation corpora: one module each, chosen by what `data_folder` holds."""

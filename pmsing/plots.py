@@ -1,0 +1,46 @@
+"""Segments drawn over a spectrogram."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.patches import Patch
+
+from pmsing.labels import COLOURS, MODES
+from singlab.files import atomic
+from singlab.segments import Segment
+
+
+def draw_lanes(axes: Axes, lanes: Mapping[str, Sequence[Segment]], duration: float) -> None:
+    """One lane of coloured segments for each name, from the top."""
+    for row, segments in enumerate(lanes.values()):
+        spans, colours = [(s.onset, s.duration) for s in segments], [COLOURS[s.label] for s in segments]
+        axes.broken_barh(spans, (row - 0.4, 0.8), facecolors=colours, edgecolor="white", linewidth=0.5)
+    axes.set_yticks(range(len(lanes)), list(lanes))
+    axes.set(xlim=(0, duration), ylim=(len(lanes) - 0.5, -0.5))
+
+
+def legend_handles() -> list[Patch]:
+    return [Patch(color=COLOURS[mode], label=mode) for mode in MODES]
+
+
+def plot_examples(
+    path: Path, title: str, examples: Sequence[tuple[str, np.ndarray, float, Mapping[str, Sequence[Segment]]]]
+) -> None:
+    """Each example is a name, a (frames, bands) spectrogram in dB, its duration, and its lanes."""
+    figure = Figure(figsize=(11, 0.8 + 2.1 * len(examples)), layout="constrained")
+    grid = figure.subplots(2 * len(examples), 1, height_ratios=[2, 1] * len(examples))
+    for (name, spectrogram, duration, lanes), above, below in zip(examples, grid[::2], grid[1::2], strict=True):
+        extent = (0, duration, 0, spectrogram.shape[1])
+        floor = spectrogram.max() - 80
+        above.imshow(spectrogram.T, origin="lower", aspect="auto", extent=extent, cmap="Greys", vmin=floor)
+        above.set(xticks=[], yticks=[], ylabel="mel")
+        above.set_title(name, loc="left", fontsize=9, parse_math=False)
+        draw_lanes(below, lanes, duration)
+    grid[-1].set_xlabel("seconds")
+    figure.suptitle(title, parse_math=False, fontsize=11)
+    figure.legend(handles=legend_handles(), loc="outside lower center", ncols=3, frameon=False)
+    with atomic(path) as partial:
+        figure.savefig(partial, dpi=110)

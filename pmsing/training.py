@@ -1,0 +1,180 @@
+"""The recipe that trains a phonation model on labelled singing: P-Net, a baseline or your own."""
+
+import logging
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import torch
+from pydantic import Field
+from torch.utils.data import DataLoader
+
+from pmsing.brains import DetectionBrain
+from pmsing.data.batches import Example, cached_examples, loader
+from pmsing.data.corpus import Utterance, statistics, statistics_table
+from pmsing.data.dataset import DataKeys, corpus_of, divide, require
+from pmsing.labels import MODES
+from pmsing.models import PhonationModel
+from pmsing.scoring import Predictions, Scorecard, predict, write_predictions
+from singlab.cache import Cache
+from singlab.errors import InputError
+from singlab.files import write_text
+from singlab.model_folder import model_digest
+from singlab.registry import describe
+from singlab.splits import SPLITS
+from singlab.text_table import aligned, fraction
+from singlab.training.recipe import Recipe, run_recipe
+from singlab.training.run import Run
+from singlab.training.settings import Settings
+
+__all__ = ["DetectionRecipe", "run_recipe"]
+
+logger = logging.getLogger(__name__)
+
+PLOTTED = 4  # test utterances
+
+
+class DetectionKeys(DataKeys):
+    tolerance: float = Field(0.1, ge=0, allow_inf_nan=False)
+
+
+class DetectionRecipe(Recipe):
+    Keys: Any = DetectionKeys
+    objects: Any = ("frontend", "network", "decoder", "loss", "opt_class", "lr_annealing")
+    scoring_keys = frozenset({"decoder", "tolerance"})
+    model: PhonationModel
+
+    def __init__(self, settings: Settings) -> None:
+        super().__init__(settings)
+        self.keys: Any = settings.keys
+        self.cache = Cache(self.keys.cache_folder)
+        self.model = self._model()
+        self.parent = self.model.provenance
+        self.dataset = self._dataset()
+        self.corpus = self.dataset.corpus.name
+        require(self.dataset, SPLITS if self.keys.number_of_epochs else ["test"], self.dataset.sources)
+        self.inputs = {"labels": self.dataset.digest}
+        if self.keys.pretrained is not None:
+            self.inputs["pretrained"] = model_digest(self.keys.pretrained)
+        self.examples: dict[str, Example] = {}
+
+    def _dataset(self) -> Any:
+        return divide(self.keys, corpus_of(self.keys), self.parent.get("seen", {}))
+
+    def _model(self) -> PhonationModel:
+        """A pretrained model brings its own front end, statistics and network."""
+        if self.keys.pretrained is None:
+            model = PhonationModel(*(self.hparams[name] for name in ("frontend", "network", "decoder")))
+            model.describe()  # a part that cannot be saved must fail before training, not after
+            return model
+        model = PhonationModel.load(self.keys.pretrained)
+        for name in {"frontend", "network"} & self.hparams.keys():
+            asked = self.settings.overridden & {name, *self.settings.uses[name]}
+            if describe(self.hparams[name]) != describe(getattr(model, name)):
+                if asked:
+                    raise InputError(f"--{min(asked)}: the {name} of {self.keys.pretrained} cannot be changed")
+                logger.info("The %s is that of %s, not the YAML's", name, self.keys.pretrained)
+        model.decoder = self.hparams.get("decoder") or model.decoder
+        return model
+
+    @property
+    def title(self) -> str:
+        note = f" ({self.dataset.corpus.note})" if self.dataset.corpus.note else ""
+        return f"{self.settings.path.stem} on {self.corpus}{note}, trained on {', '.join(self.dataset.sources)}"
+
+    def needed(self) -> tuple[list[Utterance], list[Utterance]]:
+        """The utterances that the model learns from, and those that it is only tested on."""
+        learnt = self.dataset.part("train") + self.dataset.part("valid") if self.keys.number_of_epochs else []
+        return learnt, self.dataset.part("test", self.dataset.corpus.singers)
+
+    def prepare(self) -> None:
+        sizes = ", ".join(f"{len(self.dataset.part(split))} {split}" for split in SPLITS)
+        table = aligned(statistics_table(self.dataset.corpus.utterances))
+        logger.info("%s\n%s\nUtterances: %s", self.title, table, sizes)
+        learnt, tested = self.needed()
+        examples = cached_examples(learnt + tested, self.model, self.cache)
+        self.examples = {example.utterance.id: example for example in examples}
+        if self.keys.pretrained is None:
+            features = (self.examples[u.id].features() for u in self.dataset.part("train"))
+            self.model.frontend.fit(map(torch.tensor, features))
+        if learnt:
+            lowest = min((u.recording for u in learnt + tested), key=lambda recording: recording.sample_rate)
+            if lowest.sample_rate / 2 < self.model.frontend.bandwidth:
+                self.model.frontend.limit(lowest.sample_rate / 2)
+                logger.info("Using sound up to %g Hz only, the limit of %s", lowest.sample_rate / 2, lowest.path)
+        for utterance in tested:
+            self.model.check_rate(utterance.recording.path, utterance.recording.sample_rate)
+
+    def batches(self, utterances: Sequence[Utterance], seed: int | None = None) -> DataLoader:
+        examples = [self.examples[utterance.id] for utterance in utterances]
+        return loader(examples, self.model.stride, self.keys.batch_size, seed, self.keys.num_workers)
+
+    def make_brain(self, run: Run) -> DetectionBrain:
+        write_text(run.folder / "splits.csv", self.dataset.splits_csv())
+        return self.hparams.get("brain", DetectionBrain)({"model": self.model}, self.hparams, run, self.title)
+
+    def fit(self, brain: DetectionBrain) -> None:
+        brain.train(self.batches(self.dataset.part("train"), self.keys.seed), self.batches(self.dataset.part("valid")))
+
+    def test(self, run: Run) -> dict[str, Any]:
+        card = Scorecard(self.keys.tolerance)
+        found = predict(self.model, self.batches(self.needed()[1]))
+        own = [pair for pair in found if pair[0].singer in self.dataset.sources]
+        others = [pair for pair in found if pair[0].singer not in self.dataset.sources]
+        results = {**self.describe_data(), "test": card.add("test", own, dcase=True)}
+        results["other_singers"] = {
+            singer: card.add(f"other_singers.{singer}", [pair for pair in others if pair[0].singer == singer])
+            for singer in self.dataset.others
+        }
+        card.write(run.folder)
+        write_predictions(run.folder, {"test": own, "other_singers": others})
+        self.plot(run, own)
+        return results
+
+    def plot(self, run: Run, predictions: Predictions) -> None:
+        from pmsing.plots import plot_examples
+
+        bands = getattr(self.model.frontend, "n_mels", None)
+        rows = [
+            (u.id, self.examples[u.id].features()[:, :bands], u.duration, {"true": u.segments, "detected": found})
+            for u, found in predictions[:: max(len(predictions) // PLOTTED, 1)][:PLOTTED]
+        ]
+        plot_examples(run.folder / "test_examples.png", f"{self.title}: test utterances", rows)
+
+    def describe_data(self) -> dict[str, Any]:
+        return {
+            "corpus_note": self.dataset.corpus.note,
+            "source_singers": self.dataset.sources,
+            "corpus_statistics": statistics(self.dataset.corpus.utterances),
+            "pretrained_on": self.pretrained_on,
+        }
+
+    @property
+    def pretrained_on(self) -> list[str]:
+        """The corpora of the model's ancestors, the first first."""
+        return [*self.parent.get("pretrained_on", []), self.parent["corpus"]] if "corpus" in self.parent else []
+
+    def provenance(self) -> dict[str, Any]:
+        shared = set(DataKeys.model_fields) - set(DataKeys.__base__.model_fields) - {"splits"}  # type: ignore[union-attr]
+        return {
+            "corpus_note": self.dataset.corpus.note,
+            "source_singers": self.dataset.sources,
+            "pretrained_on": self.pretrained_on,
+            "data_keys": self.keys.model_dump(mode="json", include=shared | {"split_seed"}),
+            "seen": self.parent.get("seen", {}) | self.dataset.seen(),
+        }
+
+    @classmethod
+    def scored_sets(cls, results: Mapping[str, Any]) -> dict[str, Any]:
+        others = {f"{singer} (unseen)": scores for singer, scores in results["other_singers"].items()}
+        return {"+".join(results["source_singers"]): results["test"], **others}
+
+    @classmethod
+    def summary(cls, results: Mapping[str, Any]) -> str:
+        rows = [["Test set", "F-score", "95% interval", "Error rate", *MODES, "Frames", "Released F"]]
+        for name, scores in cls.scored_sets(results).items():
+            classes = [scores["per_class"].get(mode, {}).get("f_score") for mode in MODES]
+            rest = [scores["error_rate"], *classes, scores["frame_accuracy"], scores["released"]["f_score"]]
+            spread = "–".join(f"{edge:.2f}" for edge in scores["f_score_interval"] or []) or "-"
+            rows.append([name, fraction(scores["f_score"]), spread, *map(fraction, rest)])
+        note = f" ({results['corpus_note']})" if results["corpus_note"] else ""
+        return f"Corpus: {results['corpus']}{note}; epoch {results['best_epoch']} of {results['epochs']}\n{aligned(rows)}"

@@ -1,0 +1,73 @@
+"""What is worth computing once: facts about audio files, their features, and generated corpora.
+
+Every entry is keyed by content and settings and written atomically, so jobs may share a cache.
+"""
+
+import json
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from filelock import FileLock
+
+from singlab.audio import Audio
+from singlab.errors import InputError
+from singlab.files import atomic, digest, file_digest, remove_partials, write_json
+
+
+@dataclass(frozen=True)
+class Recording:
+    """An audio file that has been decoded from end to end without fault."""
+
+    path: Path
+    digest: str  # of the file's bytes
+    sample_rate: int
+    duration: float
+
+
+class Cache:
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+
+    def recording(self, path: Path) -> Recording:
+        """Checks a file. One that has not been touched since the last check is not read again."""
+        if not path.is_file():
+            raise InputError(f"{path}: no such file")
+        stat = path.stat()
+        key = digest([path.resolve(), stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns])
+        entry = self.folder / "audio" / f"{key}.json"
+        try:
+            facts = json.loads(entry.read_bytes())
+        except (FileNotFoundError, ValueError):
+            audio = Audio(path)
+            duration = sum(map(len, audio.blocks())) / audio.sample_rate
+            facts = {"digest": file_digest(path), "sample_rate": audio.sample_rate, "duration": duration}
+            write_json(entry, facts)
+        return Recording(path, **facts)
+
+    def features(self, recording: Recording, settings: Any, compute: Callable[[Audio], np.ndarray]) -> Path:
+        """The `.npy` file of a recording's features. `settings` must hold all that `compute` depends on."""
+        entry = self.folder / "features" / digest(settings) / f"{recording.digest}.npy"
+        try:
+            np.load(entry, mmap_mode="r")
+        except (FileNotFoundError, ValueError, EOFError):  # absent, or cut short by a power failure
+            features = compute(Audio(recording.path))
+            with atomic(entry) as partial:
+                np.save(partial, features)
+        return entry
+
+    def generated(self, name: str, settings: Any, make: Callable[[Path], None]) -> Path:
+        """A folder that `make` fills once, however many jobs ask at the same time."""
+        home = self.folder / name / digest(settings)
+        entry = home / "data"
+        if not entry.is_dir():
+            home.mkdir(parents=True, exist_ok=True)
+            with FileLock(home / "lock"):
+                if not entry.is_dir():
+                    remove_partials(home)
+                    with atomic(entry) as partial:
+                        partial.mkdir()
+                        make(partial)
+        return entry

@@ -1,0 +1,41 @@
+"""The fastest device and precision that the hardware has."""
+
+import platform
+
+import torch
+
+from singlab.errors import InputError
+
+
+def pick_device(name: str = "auto") -> torch.device:
+    if name == "auto":
+        return torch.device("cuda:0" if torch.cuda.is_available() else "cpu")
+    try:
+        device = torch.device(name)
+    except RuntimeError:
+        device = None
+    if device is None or device.type not in ("cpu", "cuda"):
+        raise InputError(f"device: expected auto, cpu, cuda or cuda:N, not '{name}'")
+    if device.type == "cuda" and (device.index or 0) >= torch.cuda.device_count():
+        raise InputError(f"device: no {name} here; torch sees {torch.cuda.device_count()} CUDA GPUs")
+    return torch.device(device.type, device.index or 0) if device.type == "cuda" else torch.device("cpu")
+
+
+def pick_precision(name: str, device: torch.device) -> str:
+    """Resolves `auto`. Emulated bf16 is slower than fp32, so only hardware units count."""
+    if name == "fp16" and device.type == "cpu":
+        raise InputError("precision: fp16 needs a CUDA GPU; use auto, bf16 or fp32")
+    if name != "auto":
+        return name
+    if device.type == "cuda":
+        major, _ = torch.cuda.get_device_capability(device)
+        return "bf16" if major >= 8 else "fp16" if major == 7 else "fp32"
+    has_units = torch.cpu._is_avx512_bf16_supported() and torch.ops.mkldnn._is_mkldnn_bf16_supported()
+    return "bf16" if has_units else "fp32"
+
+
+def device_name(device: torch.device) -> str:
+    if device.type == "cuda":
+        return torch.cuda.get_device_name(device)
+    name = getattr(torch.cpu, "get_capabilities", dict)().get("cpu_name") or platform.machine()
+    return f"{name}, {torch.get_num_threads()} threads"

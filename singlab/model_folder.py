@@ -1,0 +1,79 @@
+"""A trained model on disk: `config.json` and `model.safetensors`. Loading one runs no code from it."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, ClassVar, Self
+
+import safetensors.torch
+import torch
+from torch import nn
+
+from singlab import registry
+from singlab.errors import InputError
+from singlab.files import atomic, digest, file_digest, read_json, write_json
+
+FORMAT_VERSION = 1
+CONFIG, WEIGHTS = "config.json", "model.safetensors"
+PARTS = ("frontend", "network", "decoder")
+
+
+class Model(nn.Module):
+    """A front end, a network and a decoder. Testing and inference run the same three."""
+
+    task: ClassVar[str]
+    labels: ClassVar[tuple[str, ...]]
+
+    def __init__(self, frontend: Any, network: Any, decoder: Any) -> None:
+        super().__init__()
+        self.frontend, self.network, self.decoder = frontend, network, decoder
+        self.provenance: dict[str, Any] = {}
+
+    def describe(self) -> dict[str, Any]:
+        return {name: registry.describe(getattr(self, name)) for name in PARTS}
+
+    def save(self, folder: Path, provenance: Mapping[str, Any]) -> None:
+        config = {"format_version": FORMAT_VERSION, "task": self.task, "labels": self.labels}
+        weights = {name: value.detach().cpu().contiguous().clone() for name, value in self.state_dict().items()}
+        with atomic(folder, durable=True) as partial:
+            write_json(partial / CONFIG, {**config, **self.describe(), "provenance": provenance})
+            (partial / WEIGHTS).write_bytes(safetensors.torch.save(weights))
+
+    @classmethod
+    def load(cls, folder: Path) -> Self:
+        """From a model folder, or the run folder that holds one. The model is on the CPU, in eval mode."""
+        folder = locate(folder)
+        config = read_json(folder / CONFIG)
+        try:
+            if config["format_version"] > FORMAT_VERSION:
+                raise InputError(f"format version {config['format_version']} needs a newer singlab")
+            if config["task"] != cls.task or tuple(config["labels"]) != cls.labels:
+                raise InputError(f"not a {cls.task} model with the labels {', '.join(cls.labels)}")
+            with torch.random.fork_rng(devices=[]):  # initial weights must not use up the caller's seed
+                model = cls(*(registry.build(config[name]) for name in PARTS))
+            model.provenance = dict(config["provenance"])
+        except (KeyError, TypeError) as error:
+            raise InputError(f"{folder / CONFIG}: not a singlab model's config ({error})") from None
+        except InputError as error:
+            raise InputError(f"{folder / CONFIG}: {error}") from None
+        try:
+            weights = safetensors.torch.load_file(folder / WEIGHTS)
+            model.load_state_dict(weights, strict=True)
+        except (safetensors.SafetensorError, RuntimeError):
+            raise InputError(f"{folder / WEIGHTS}: damaged, or not the weights that {CONFIG} describes") from None
+        if not all(value.isfinite().all() for value in weights.values()):
+            raise InputError(f"{folder / WEIGHTS}: holds NaN or infinite weights")
+        return model.eval()
+
+
+def locate(folder: Path) -> Path:
+    for candidate in (folder, folder / "model"):
+        if (candidate / CONFIG).is_file() and (candidate / WEIGHTS).is_file():
+            return candidate
+    raise InputError(f"{folder}: not a model folder, which holds {CONFIG} and {WEIGHTS}")
+
+
+def model_digest(folder: Path) -> str:
+    """Identifies a model by what it computes, wherever it lies."""
+    folder = locate(folder)
+    config = read_json(folder / CONFIG)
+    return digest([file_digest(folder / WEIGHTS), [config[name] for name in PARTS]])

@@ -1,0 +1,58 @@
+"""Training, validation and test sets that depend on `split_seed` alone, and the file that records them."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+
+from singlab.delimited import as_text, read_table
+from singlab.errors import Problems
+from singlab.files import digest, read_text
+
+SPLITS = ("train", "valid", "test")
+UNUSED = "unused"
+
+
+def assign(
+    groups: Iterable[tuple[str, str]], split_seed: int, folds: int | None = None, fold: int = 0
+) -> dict[str, str]:
+    """The split of each group, given as (group, stratum). Each stratum is divided 60/20/20.
+
+    With `folds`, each group is tested in exactly one fold, and a quarter of the others validate.
+    Groups are ordered by a hash of their names, which no file order or library version can change.
+    """
+    strata = defaultdict(set)
+    for group, stratum in groups:
+        strata[stratum].add(group)
+    result: dict[str, str] = {}
+    for stratum in sorted(strata):
+        ordered = sorted(strata[stratum], key=lambda group: digest([split_seed, group]))
+        if folds is None:
+            held = max(round(len(ordered) / 5), 1)
+            test, others = ordered[:held] if len(ordered) > 2 else [], ordered[held * (len(ordered) > 2) :]
+        else:
+            test = ordered[fold::folds]
+            others = [group for group in ordered[fold:] + ordered[:fold] if group not in test]
+            held = max(round(len(others) / 4), 1)
+        valid = others[: held * (len(others) > 1)]
+        result |= dict.fromkeys(others, "train") | dict.fromkeys(valid, "valid") | dict.fromkeys(test, "test")
+    return result
+
+
+def read_splits(path: Path, ids: Sequence[str]) -> Mapping[str, str]:
+    """The split of each of `ids`, from a CSV with the columns `id` and `split` that lists exactly those."""
+    table = read_table(path, read_text(path), {"id": ["id"], "split": ["split"]}, ("id", "split"))
+    known = {as_text(name): name for name in ids} | {name: name for name in ids}
+    problems = Problems()
+    result: dict[str, str] = {}
+    for row in table.rows:
+        name, split = row[table.columns["id"]], row[table.columns["split"]].casefold()
+        if name not in known:
+            problems.add(f"{path}:{row.line}: the corpus has no '{name}'")
+        elif result.setdefault(known[name], split) != split:
+            problems.add(f"{path}:{row.line}: '{name}' stands in two splits")
+        elif split not in (*SPLITS, UNUSED):
+            problems.add(f"{path}:{row.line}: the split '{split}' is not {', '.join(SPLITS)} or {UNUSED}")
+    if missing := [name for name in ids if name not in result]:
+        problems.add(f"{path}: lacks {len(missing)} of the corpus's ids, such as '{missing[0]}'")
+    problems.raise_any()
+    return result

@@ -1,0 +1,1 @@
+"""What every recipe stands on: settings, the run folder, checkpoints and the base Brain."""

@@ -1,0 +1,46 @@
+"""SpeechBrain checkpoints that a kill at any moment cannot damage."""
+
+import pickle
+from collections.abc import Mapping
+from pathlib import Path
+
+from speechbrain.utils.checkpoints import Checkpoint, Checkpointer
+
+from singlab.errors import InputError
+from singlab.files import atomic, remove
+from singlab.training.run import CHECKPOINT_PREFIX
+
+
+class AtomicCheckpointer(Checkpointer):
+    """Keeps the latest epoch and the best. Both go by the epoch's number, never by the clock."""
+
+    def save_epoch(self, epoch: int, best_epoch: int, meta: Mapping[str, float]) -> None:
+        with atomic(self._path(epoch), durable=True) as partial:
+            self.save_checkpoint({"epoch": epoch, **{k: float(v) for k, v in meta.items()}}, name=partial.name)
+        self.prune(epoch, best_epoch)
+
+    def prune(self, epoch: int, best_epoch: int) -> None:
+        for path in self._list_checkpoint_dirs():
+            if path not in (self._path(epoch), self._path(best_epoch)):
+                remove(path)
+
+    def load_epoch(self, epoch: int, only: str | None = None) -> None:
+        """Restores everything, or `only` one recoverable."""
+        path = self._path(epoch)
+        recoverables = self.recoverables if only is None else {only: self.recoverables[only]}
+        loader = Checkpointer(self.checkpoints_dir, custom_load_hooks=self.custom_load_hooks)
+        for name, recoverable in recoverables.items():
+            # A run may move between a GPU that needs a gradient scaler and a device that does not.
+            loader.add_recoverable(name, recoverable, optional_load=name == "scaler")
+        files = {file.stem: file for file in path.glob("*.ckpt")}
+        try:
+            loader.load_checkpoint(Checkpoint(path, {"end-of-epoch": True}, files))
+        except (RuntimeError, EOFError, ValueError, pickle.UnpicklingError) as error:
+            cause = " ".join(str(error).split())[:200]
+            raise InputError(f"{path}: missing, damaged or from another model ({cause})") from None
+
+    def _path(self, epoch: int) -> Path:
+        return self.checkpoints_dir / f"{CHECKPOINT_PREFIX}{epoch:04}"
+
+    def _custom_checkpoint_dirpath(self, name: str) -> Path:
+        return self.checkpoints_dir / name

@@ -1,0 +1,59 @@
+"""The plain YAML keys that every recipe reads, with their types and limits."""
+
+from pathlib import Path
+from typing import Annotated, Any, ClassVar, Literal
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, field_validator
+
+
+def _names(value: Any) -> Any:
+    if value is None:
+        return None
+    items = value if isinstance(value, list) else str(value).strip("[]").split(",")
+    return [str(item).strip().strip("'\"") for item in items]
+
+
+# One name or several: DM, "DM,VF" or [DM, VF].
+Names = Annotated[Annotated[list[str], Field(min_length=1)] | None, BeforeValidator(_names)]
+
+
+class RunKeys(BaseModel):
+    model_config = ConfigDict(frozen=True, coerce_numbers_to_str=True)
+
+    # Keys that leave what an epoch computes unchanged, so that a run can be extended or moved. Paths to
+    # inputs are left out of the settings hash too: their content stands in for them.
+    unhashed: ClassVar[frozenset[str]] = frozenset({"number_of_epochs", "device", "num_workers"})
+
+    data_folder: Path | None
+    output_folder: Path | None
+    cache_folder: Path
+    seed: int = Field(ge=0, lt=2**32)
+    split_seed: int = Field(ge=0)
+    number_of_epochs: int = Field(ge=0)
+    batch_size: int = Field(ge=1)
+    lr: float = Field(gt=0, allow_inf_nan=False)
+    precision: Literal["auto", "fp32", "bf16", "fp16"]
+    device: str = "auto"
+    num_workers: int = Field(0, ge=0)
+    max_grad_norm: float | None = Field(None, gt=0)
+    pretrained: Path | None = None
+
+    @field_validator("*", mode="before")
+    @classmethod
+    def _none(cls, value: Any) -> Any:
+        return None if value in ("None", "null", "") else value
+
+    @field_validator("*")
+    @classmethod
+    def _home(cls, value: Any) -> Any:
+        return value.expanduser() if isinstance(value, Path) else value
+
+    @classmethod
+    def paths(cls) -> set[str]:
+        return {name for name, field in cls.model_fields.items() if field.annotation in (Path, Path | None)}
+
+    @classmethod
+    def verbatim(cls) -> set[str]:
+        """Keys whose command-line value is text even if it looks like a number, as the singer `01` does."""
+        names = {name for name, field in cls.model_fields.items() if BeforeValidator(_names) in field.metadata}
+        return cls.paths() | names

@@ -1,0 +1,127 @@
+"""The steps that every training recipe goes through, whatever it trains."""
+
+import logging
+import os
+import time
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, ClassVar
+
+import torch
+
+from singlab.device import device_name, pick_device, pick_precision
+from singlab.errors import InputError
+from singlab.files import remove, write_json
+from singlab.model_folder import Model
+from singlab.registry import import_file, source_digest
+from singlab.training.brain import BaseBrain
+from singlab.training.keys import RunKeys
+from singlab.training.options import Options
+from singlab.training.run import RESULTS, Run, environment, trained_epochs
+from singlab.training.settings import Settings, Typed, load_settings
+
+logger = logging.getLogger(__name__)
+
+
+class Recipe(ABC):
+    """Making one reads and checks the settings and the corpus, and writes to the cache alone."""
+
+    Keys: ClassVar[type[RunKeys]]
+    objects: ClassVar[tuple[str, ...]]  # the YAML's entries that the recipe takes from `hparams`
+    scoring_keys: ClassVar[frozenset[str]] = frozenset()  # these can change without retraining
+
+    model: Model
+    corpus: str  # its name, which every result carries
+    inputs: dict[str, str]  # hashes of what is read from paths, with one named "labels"
+
+    def __init__(self, settings: Settings) -> None:
+        if int(os.environ.get("WORLD_SIZE", "1")) > 1:
+            raise InputError("training in several processes (torchrun) is not supported")
+        self.settings, self.hparams = settings, settings.build()
+        pick_precision(settings.keys.precision, pick_device(settings.keys.device))  # refuses before any work
+        if not settings.keys.number_of_epochs and settings.keys.pretrained is None:
+            raise InputError("number_of_epochs: 0 tests a pretrained model, but there is none")
+
+    @abstractmethod
+    def prepare(self) -> None:
+        """Describes the data in the log, and fills the feature cache."""
+
+    @abstractmethod
+    def make_brain(self, run: Run) -> BaseBrain: ...
+
+    @abstractmethod
+    def fit(self, brain: Any) -> None: ...
+
+    @abstractmethod
+    def test(self, run: Run) -> dict[str, Any]:
+        """Scores `self.model`, writes its predictions, and returns the recipe's part of `results.json`."""
+
+    @abstractmethod
+    def provenance(self) -> dict[str, Any]:
+        """What the model folder says about the training data."""
+
+    @classmethod
+    @abstractmethod
+    def summary(cls, results: Mapping[str, Any]) -> str:
+        """`results.json` for a reader."""
+
+    def plan(self, shared_root: Path | None = None) -> Run:
+        parts = [self.model, self.model.decoder, *(self.hparams[name] for name in self.objects)]
+        return Run.plan(self.settings, self.inputs, source_digest(parts), shared_root)
+
+    def execute(self, run: Run, test_only: bool = False) -> dict[str, Any]:
+        """Trains what remains, tests the best epoch and saves it. The caller has claimed the run."""
+        started = time.perf_counter()
+        self.prepare()
+        preparation_seconds = time.perf_counter() - started
+        brain = self.make_brain(run)
+        device = device_name(torch.device(brain.device))
+        parameters = sum(parameter.numel() for parameter in self.model.parameters())
+        logger.info("%s parameters, on %s in %s → %s", f"{parameters:,}", device, brain.precision, run.folder)
+        training: dict[str, Any] = {"epochs": 0, "best_epoch": 0}
+        if self.settings.keys.number_of_epochs:
+            if not test_only:
+                self.fit(brain)
+            brain.load_best()
+            brain.history.plot(brain.best_epoch)
+            training = {"epochs": len(brain.history.epochs), "best_epoch": brain.best_epoch}
+
+        self.model.eval()
+        facts = {
+            "corpus": self.corpus,
+            "yaml": self.settings.path.name,
+            "seed": self.settings.keys.seed,
+            **training,
+            "hashes": {**self.inputs, "model_source": run.source},
+            **environment(),
+        }
+        remove(run.folder / RESULTS)  # it is written last, and vouches for the rest
+        self.model.save(run.folder / "model", facts | self.provenance())
+        results = facts | {
+            "parameters": parameters,
+            "seconds_per_epoch": brain.history.seconds_per_epoch,
+            "preparation_seconds": preparation_seconds,
+            "device": device,
+            "precision": brain.precision,
+            **self.test(run),
+        }
+        write_json(run.folder / RESULTS, results)
+        return results
+
+
+def run_recipe(options: Options) -> str:
+    """Does what a recipe's command line asks, and returns what to tell the user."""
+    for path in options.imports:
+        import_file(path)
+    settings = load_settings(options.yaml, {key: Typed(value) for key, value in options.overrides.items()})
+    recipe: Recipe = settings.recipe(settings)
+    if options.prepare_only:
+        recipe.prepare()
+        return f"Prepared {recipe.corpus} in {settings.keys.cache_folder}"
+    run = recipe.plan()
+    if options.test_only and settings.keys.number_of_epochs and not trained_epochs(run.folder):
+        raise InputError(f"{run.folder}: holds no checkpoint to test; train first")
+    with run.claim():
+        results = recipe.execute(run, options.test_only)
+    return f"{recipe.summary(results)}\n\nResults: {run.folder}\nModel:   {run.folder / 'model'}"
