@@ -32,6 +32,7 @@ class Audio:
         self, source: str | Path | np.ndarray, sample_rate: int | None = None, channel: int | None = None
     ) -> None:
         self.channel = channel
+        self.seconds_read = 0.0  # by the latest call of `blocks`; at its end, the true duration
         self.source: Path | np.ndarray
         if isinstance(source, str | Path):
             self.name, self.source = str(source), Path(source)
@@ -49,13 +50,13 @@ class Audio:
         """Consecutive mono blocks, at the audio's own rate unless another is given."""
         rate = sample_rate or self.sample_rate
         native = self._file_blocks() if isinstance(self.source, Path) else _array_blocks(self.source)
-        mono = map(self._mono, native)
-        samples = 0
+        self.seconds_read, mono = 0.0, map(self._mono, native)
+        empty = True
         for block in mono if rate == self.sample_rate else _resample(mono, self.sample_rate, rate):
-            samples += len(block)
+            empty = False
             yield block
-        if not samples:
-            raise InputError(f"{self.name}: holds no samples")
+        if empty:
+            raise InputError(f"{self.name}: holds no samples, or too few")
 
     def read(self, sample_rate: int | None = None) -> np.ndarray:
         return np.concatenate(list(self.blocks(sample_rate)))
@@ -68,7 +69,8 @@ class Audio:
             raise InputError(f"{self.name}: the file is empty")
         try:
             # An absolute path, so that a name with a colon is never taken for a protocol.
-            container = av.open(str(self.source.absolute()), metadata_errors="ignore")
+            # The header says all that is needed; FFmpeg's default probe takes ten times as long as a short WAV.
+            container = av.open(str(self.source.absolute()), options={"probesize": "32"}, metadata_errors="ignore")
         except av.FFmpegError as error:
             raise InputError(f"{self.name}: cannot be read as audio ({error.strerror})") from None
         streams = container.streams.audio
@@ -92,6 +94,7 @@ class Audio:
 
     def _mono(self, block: np.ndarray) -> np.ndarray:
         channels = block.shape[1]
+        self.seconds_read = (round(self.seconds_read * self.sample_rate) + len(block)) / self.sample_rate
         if self.channel is not None and not 1 <= self.channel <= channels:
             raise InputError(f"{self.name}: has no channel {self.channel}; they run from 1 to {channels}")
         if self.channel or channels == 1:

@@ -1,5 +1,7 @@
 """The fastest device and precision that the hardware has."""
 
+import ctypes
+import os
 import platform
 
 import torch
@@ -39,3 +41,14 @@ def device_name(device: torch.device) -> str:
         return torch.cuda.get_device_name(device)
     name = getattr(torch.cpu, "get_capabilities", dict)().get("cpu_name") or platform.machine()
     return f"{name}, {torch.get_num_threads()} threads"
+
+
+def tune_cpu_training() -> None:
+    """Two process-wide settings for training on batches of many shapes. Neither changes any result."""
+    # oneDNN compiles a kernel per layer and shape, and by default forgets them within an epoch.
+    os.environ.setdefault("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "8192")
+    if platform.libc_ver()[0] == "glibc":
+        # glibc would hand each freed activation back to the system, and fault it in again at the next step.
+        trim_threshold, mmap_threshold = -1, -3
+        for option in (trim_threshold, mmap_threshold):
+            ctypes.CDLL(None).mallopt(option, 1 << 30)

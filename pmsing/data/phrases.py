@@ -14,7 +14,7 @@ MAJOR_SCALE = np.array([-7, -5, -3, -1, 0, 2, 4, 5, 7])  # semitones around a so
 LEGATO = 0.45  # the share of neighbouring events with no rest between them
 MAX_FRAMES = 14 * FRAME_RATE
 # An event's effort is -1 (breathy), 0 (neutral) or 1 (pressed), give or take these deviations.
-EFFORT_BETWEEN_EVENTS, EFFORT_WITHIN_EVENT = 0.13, 0.10
+EFFORT_BETWEEN_EVENTS, EFFORT_WITHIN_EVENT = 0.11, 0.08
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ from pathlib import Path, PurePosixPath
 from typing import Any
 
 from pmsing.data.corpus import Corpus, Reading, Utterance, relative_name
-from singlab.annotations import ANNOTATION_SUFFIXES, Entry, check, read_annotation
+from singlab.annotations import ANNOTATION_SUFFIXES, Entry, check, is_annotation, read_annotation
 from singlab.audio import AUDIO_SUFFIXES
 from singlab.delimited import number
 from singlab.errors import InputError, Problems
@@ -134,17 +134,9 @@ def read_song_layout(folder: Path, reading: Reading) -> Corpus | None:
 
     utterances = reading.each(read, songs)
     for name in sorted(annotations.keys() - names):
-        if _is_annotation(path := annotations[name][0], reading):
+        if is_annotation(path := annotations[name][0], reading.vocabulary):
             reading.problems.add(f"{path}: has no audio file of the same name")
     return Corpus(f"{folder.resolve().name} (songs)", tuple(utterances))
-
-
-def _is_annotation(path: Path, reading: Reading) -> bool:
-    """False for a read-me or a list of songs."""
-    try:
-        return bool(read_annotation(path, reading.vocabulary))
-    except InputError:
-        return False
 
 
 def cut_at_rests(segments: Sequence[Segment], duration: float) -> list[tuple[float, float, Sequence[Segment]]]:

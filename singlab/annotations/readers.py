@@ -42,6 +42,14 @@ def read_annotation(path: Path, vocabulary: Vocabulary, duration: float | None =
     return segments
 
 
+def is_annotation(path: Path, vocabulary: Vocabulary) -> bool:
+    """False for the read-me or the list of songs that lies among annotation files."""
+    try:
+        return bool(read_annotation(path, vocabulary))
+    except InputError:
+        return False
+
+
 def _seconds(text: str, time_format: str = "") -> float:
     """Seconds, m:ss.mmm or h:mm:ss.mmm; or samples, if Audition's time format is a rate."""
     if rate := re.fullmatch(r"([1-9]\d*) ?hz", time_format, re.IGNORECASE):

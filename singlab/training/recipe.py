@@ -10,7 +10,7 @@ from typing import Any, ClassVar
 
 import torch
 
-from singlab.device import device_name, pick_device, pick_precision
+from singlab.device import device_name, pick_device, pick_precision, tune_cpu_training
 from singlab.errors import InputError
 from singlab.files import remove, write_json
 from singlab.model_folder import Model
@@ -38,6 +38,7 @@ class Recipe(ABC):
     def __init__(self, settings: Settings) -> None:
         if int(os.environ.get("WORLD_SIZE", "1")) > 1:
             raise InputError("training in several processes (torchrun) is not supported")
+        tune_cpu_training()
         self.settings, self.hparams = settings, settings.build()
         pick_precision(settings.keys.precision, pick_device(settings.keys.device))  # refuses before any work
         if not settings.keys.number_of_epochs and settings.keys.pretrained is None:

@@ -1,0 +1,140 @@
+"""The `pmsing` command. Each subcommand imports what it needs, so that the light ones start at once."""
+
+import json
+import math
+import tempfile
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from typer import Argument, Option
+
+from pmsing.labels import MODES, vocabulary
+from singlab.errors import InputError, Problems, console
+
+app = typer.Typer(
+    help="Phonation modes (breathy, neutral, pressed) in recordings of one unaccompanied voice.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+
+Format = StrEnum("Format", ["csv", "json", "audacity", "textgrid", "audition"])
+Rule = StrEnum("Rule", ["paper", "released"])
+Imports = Annotated[
+    list[Path] | None, Option("--import", metavar="FILE", help="A Python file with your own model or corpus.")
+]
+LabelMap = Annotated[
+    list[str] | None,
+    Option("--label", metavar="TEXT=LABEL", help="Another spelling, such as belt=pressed. May be repeated."),
+]
+
+
+def _label_map(pairs: list[str] | None) -> dict[str, str]:
+    if wrong := [pair for pair in pairs or [] if "=" not in pair]:
+        raise InputError(f"--label {wrong[0]}: expected TEXT=LABEL, such as belt=pressed")
+    return {text: label for text, _, label in (pair.rpartition("=") for pair in pairs or [])}
+
+
+def _import(paths: list[Path] | None) -> None:
+    for path in paths or []:
+        from singlab.registry import import_file
+
+        import_file(path)
+
+
+@app.command(context_settings={"allow_extra_args": True, "ignore_unknown_options": True}, add_help_option=False)
+def train(context: typer.Context) -> None:
+    """Train and test a model: pmsing train pnet [--key=value ...]."""
+    from singlab.training.options import parse_options
+
+    options = parse_options(context.args, "pmsing train")
+
+    from pmsing.training import run_recipe
+
+    print(run_recipe(options))
+
+
+@app.command()
+def detect(
+    audio: Annotated[list[Path], Argument(help="Audio files, or folders to search.")],
+    model: Annotated[Path, Option(metavar="DIR", help="A trained model: the model/ folder of a run.")],
+    format_name: Annotated[Format, Option("--format", case_sensitive=False)] = Format.csv,
+    out: Annotated[Path | None, Option(metavar="DIR", help="Write a file per recording here.")] = None,
+    overwrite: Annotated[bool, Option("--overwrite", help="Replace files that --out already holds.")] = False,
+    channel: Annotated[int | None, Option(min=1, help="Use this channel, from 1, and not the mean.")] = None,
+    device: Annotated[str, Option(help="auto, cpu, cuda or cuda:N.")] = "auto",
+    imports: Imports = None,
+) -> None:
+    """Find the phonation segments in recordings of one unaccompanied voice."""
+    from singlab.outputs import gather_audio
+
+    files = gather_audio(audio)
+    several = len(audio) > 1 or audio[0].is_dir()
+    if several and out is None and format_name not in ("csv", "json"):
+        raise InputError(f"--format {format_name} holds one recording; add --out DIR for several")
+    if out is not None and out.is_file():
+        raise InputError(f"{out}: --out takes a folder, and this is a file")
+
+    from pmsing import Detector
+    from pmsing import detect_command as command
+
+    _import(imports)
+    problems = Problems()
+    results = command.detect_files(Detector.load(model, device), files, channel, problems)
+    if out is not None:
+        command.write_files(results, command.targets_in(out, files, format_name), format_name, overwrite, problems)
+    else:
+        (command.print_many if several else command.print_one)(results, format_name)
+    problems.raise_any()
+
+
+@app.command()
+def evaluate(
+    reference: Annotated[Path, Argument(help="The true segments: an annotation file, or a folder of them.")],
+    estimate: Annotated[Path, Argument(help="The detected segments, likewise.")],
+    rule: Annotated[Rule, Option(help="The paper's matching rule, or that of the authors' code.")] = Rule.paper,
+    tolerance: Annotated[
+        float | None, Option(min=0, metavar="S", help="Seconds: 0.1 for the paper's rule, 0.25 for the released.")
+    ] = None,
+    as_json: Annotated[bool, Option("--json", help="Print JSON.")] = False,
+    dcase: Annotated[bool, Option("--dcase", help="Add sed_eval's standard figures.")] = False,
+    label: LabelMap = None,
+) -> None:
+    """Score detected segments against true ones."""
+    from pmsing.evaluation import describe_scores, read_pairs
+    from singlab.metrics import TOLERANCE, tally
+    from singlab.metrics.dcase import dcase_scores
+
+    if tolerance is not None and not math.isfinite(tolerance):
+        raise InputError(f"--tolerance: expected seconds, not {tolerance}")
+    pairs = read_pairs(reference, estimate, vocabulary(_label_map(label)))
+    scores = tally(pairs, MODES, rule.value, tolerance).scores()
+    if dcase:
+        scores["dcase"] = dcase_scores(pairs, MODES, scores["tolerance"] if rule == "paper" else TOLERANCE["paper"])
+    print(json.dumps(scores, indent=2) if as_json else describe_scores(scores))
+
+
+@app.command()
+def check(
+    folder: Annotated[Path, Argument(metavar="DIR", help="What you would give as data_folder.")],
+    label: LabelMap = None,
+    imports: Imports = None,
+) -> None:
+    """Check every recording and annotation of a corpus, and describe it."""
+    from pmsing.data.corpus import statistics_table
+    from pmsing.data.loading import load_corpus
+    from singlab.cache import Cache
+    from singlab.text_table import aligned
+
+    _import(imports)
+    with tempfile.TemporaryDirectory() as scratch:
+        corpus = load_corpus(folder, Cache(Path(scratch)), _label_map(label))
+    print(f"{corpus.name}: no problems\n{aligned(statistics_table(corpus.utterances))}")
+
+
+def main() -> None:
+    with console():
+        app()

@@ -1,0 +1,43 @@
+"""The audio files that a command is given, and where each one's result goes."""
+
+import os
+from collections import Counter
+from collections.abc import Sequence
+from pathlib import Path
+
+from singlab.audio import AUDIO_SUFFIXES
+from singlab.errors import InputError
+from singlab.files import find_files, write_text
+
+
+def gather_audio(arguments: Sequence[Path]) -> dict[Path, str]:
+    """Each file, and the relative name, less a suffix, of its result. No two names are alike in any case."""
+    found: dict[Path, tuple[Path, Path]] = {}
+    for argument in arguments:
+        files = find_files(argument, AUDIO_SUFFIXES) if argument.is_dir() else [argument]
+        if not files:
+            raise InputError(f"{argument}: holds no audio files")
+        for path in files:
+            name = path.relative_to(argument) if argument.is_dir() else Path(path.name)
+            found.setdefault(Path(os.path.abspath(path)), (path, name))  # noqa: PTH100 (links keep their names)
+    names = [name for _, name in found.values()]
+    if len({name.as_posix().casefold() for name in names}) < len(names):
+        root = os.path.commonpath([path.parent for path in found])
+        names = [path.relative_to(root) for path in found]
+    stems = Counter(name.with_suffix("").as_posix().casefold() for name in names)
+    result, taken = {}, set()
+    for (path, _), name in zip(found.values(), names, strict=True):
+        stem = name.with_suffix("").as_posix()
+        chosen = stem if stems[stem.casefold()] == 1 else name.as_posix()  # song.wav beside song.flac
+        while chosen.casefold() in taken:
+            chosen += "_"
+        taken.add(chosen.casefold())
+        result[path] = chosen
+    return result
+
+
+def write_result(path: Path, text: str, overwrite: bool) -> None:
+    """Never replaces other content unasked: the file may hold someone's corrections."""
+    if path.exists() and not overwrite and path.read_bytes() != text.encode():
+        raise InputError(f"{path}: exists already and is left as it is; pass --overwrite to replace it")
+    write_text(path, text)

@@ -1,0 +1,52 @@
+import os
+from pathlib import Path
+
+# The suite runs one process per core, and starts more; threads within each would only fight.
+os.environ.setdefault("OMP_NUM_THREADS", "1")
+
+import pytest  # noqa: E402
+from helpers import TINY, train  # noqa: E402
+
+SHARED = Path(__file__).parents[2] / "shared"
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("cuda"):
+        import torch
+
+        if not torch.cuda.is_available():
+            pytest.skip("needs a CUDA GPU")
+
+
+@pytest.fixture(scope="session")
+def shared():
+    if not SHARED.is_dir():
+        pytest.skip("needs the reference data in ../shared")
+    return SHARED
+
+
+@pytest.fixture(scope="session")
+def cache_folder(tmp_path_factory):
+    """One for all of the suite's processes."""
+    base = tmp_path_factory.getbasetemp()
+    return (base.parent if "PYTEST_XDIST_WORKER" in os.environ else base) / "cache"
+
+
+@pytest.fixture(scope="session")
+def tiny(cache_folder):
+    """Overrides under which a run takes seconds."""
+    return {**TINY, "cache_folder": cache_folder}
+
+
+@pytest.fixture(scope="session")
+def trained(cache_folder, tiny):
+    """The run folder of a small model that has learnt the task. Tests must not change it."""
+    folder = cache_folder.parent / "trained"
+    larger = {"synthetic_size": 0.3, "encoder_widths": [32], "decoder_width": 32, "number_of_epochs": 14}
+    train("pnet_demo", tiny | larger | {"output_folder": folder}, reuse=True)
+    return folder
+
+
+@pytest.fixture(autouse=True)
+def in_scratch_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)

@@ -1,0 +1,82 @@
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+import av
+import numpy as np
+
+ROOT = Path(__file__).parents[1]
+TINY = {
+    "synthetic_size": 0.06,
+    "number_of_epochs": 2,
+    "batch_size": 4,
+    "depth": 2,
+    "encoder_widths": [8],
+    "decoder_width": 8,
+    "rnn_size": 8,
+    "device": "cpu",
+    "precision": "fp32",
+}
+
+
+def make_recipe(yaml, overrides):
+    from singlab.training.settings import load_settings
+
+    settings = load_settings(yaml, overrides)
+    return settings.recipe(settings)
+
+
+def train(yaml, overrides, reuse=False, test_only=False):
+    """Returns the run folder and its results."""
+    recipe = make_recipe(yaml, overrides)
+    with (run := recipe.plan()).claim():
+        if not (reuse and run.finished):
+            recipe.execute(run, test_only)
+    return run.folder, json.loads((run.folder / "results.json").read_text())
+
+
+def flags(overrides):
+    return [f"--{key}={value}" for key, value in overrides.items()]
+
+
+def pmsing(*arguments):
+    """Runs the command in a process of its own."""
+    command = [sys.executable, "-c", "from pmsing.cli import main; main()", *map(str, arguments)]
+    return subprocess.run(command, capture_output=True, text=True)
+
+
+def weights(folder):
+    return (folder / "model" / "model.safetensors").read_bytes()
+
+
+def tone(seconds, rate=16000, hz=220.0):
+    return (0.2 * np.sin(2 * np.pi * hz * np.arange(round(seconds * rate)) / rate)).astype(np.float32)
+
+
+def encode(path, samples, rate, codec, out_rate=None):
+    """Writes (samples,) or (channels, samples) in any format that FFmpeg has."""
+    samples = np.ascontiguousarray(np.atleast_2d(samples), np.float32)
+    layout = {1: "mono", 2: "stereo", 6: "5.1"}[len(samples)]
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with av.open(str(path), "w") as container:
+        stream = container.add_stream(codec, rate=out_rate or rate, layout=layout, options={"strict": "-2"})
+        if codec in ("aac", "libmp3lame", "libopus"):
+            stream.bit_rate = 128_000 * min(len(samples), 2)
+        frame = av.AudioFrame.from_ndarray(samples, format="fltp", layout=layout)
+        frame.sample_rate, frame.pts = rate, 0
+        container.mux(stream.encode(frame) + stream.encode(None))
+    return path
+
+
+def random_segments(rng, count, grid=0.05):
+    """On a coarse grid, so that differences of exactly the tolerance are common."""
+    from pmsing.labels import MODES
+    from singlab.segments import Segment
+
+    segments, time = [], 0
+    for _ in range(count):
+        onset = time + int(rng.integers(0, 3))
+        time = onset + int(rng.integers(1, 5))
+        segments.append(Segment(round(onset * grid, 3), round(time * grid, 3), str(rng.choice(MODES))))
+    return segments
