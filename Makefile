@@ -4,13 +4,17 @@ DEMO := results/demo
 
 .PHONY: demo test format
 
+# results/demo is a link to the latest demo run, so that the README can name it.
 demo: .venv/installed
-	$(BIN)/python recipes/pnet/train.py hparams/pnet_demo.yaml --output_folder=$(DEMO)
-	@echo
-	$(BIN)/pmsing detect $(DEMO)/example.wav --model $(DEMO)/model
-	@echo
-	@echo "Detected against true segments: $(DEMO)/test_examples.png"
-	@echo "Try your own recording:         $(BIN)/pmsing detect song.m4a --model $(DEMO)/model"
+	@mkdir -p results
+	$(BIN)/python recipes/pnet/train.py hparams/pnet_demo.yaml > $(DEMO).txt
+	@ln -sfn "$$(sed -n 's|^Results: results/||p' $(DEMO).txt)" $(DEMO)
+	@name=$$(ls $(DEMO)/predictions/test/DM | head -n 1); \
+	audio=$$(ls -t cache/synthetic/*/data/DM/$${name%.csv}.wav | head -n 1); \
+	printf '\npmsing detect %s --model $(DEMO)/model\n' "$$audio"; \
+	$(BIN)/pmsing detect "$$audio" --model $(DEMO)/model
+	@echo; cat $(DEMO).txt
+	@echo "Picture: $(DEMO)/test_examples.png (detected against true segments)"
 
 test: .venv/installed-dev
 	$(BIN)/ruff check .

@@ -57,6 +57,18 @@ patience: 2            # epochs without progress that pass before each cut
 min_event_frames: 5    # shorter runs are dropped
 tolerance: 0.1         # seconds, on onset and on offset
 
+quick:                 # what --quick changes: a size for 2 cores
+  number_of_epochs: 25
+  batch_size: 8
+  lr: 0.002
+  sample_rate: 16000
+  n_fft: 1024
+  n_mels: 64
+  f_max: 8000
+  encoder_widths: [64]
+  decoder_width: 48
+  rnn_size: 32
+
 frontend: !new:pmsing.models.LogMel
   sample_rate: !ref <sample_rate>
   n_fft: !ref <n_fft>

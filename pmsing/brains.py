@@ -1,4 +1,4 @@
-"""The Brain that trains a phonation model on labelled singing."""
+"""The Brains that train a phonation model on labelled singing."""
 
 from typing import Any
 
@@ -8,6 +8,7 @@ from torch import Tensor
 
 from pmsing.data.batches import Batch
 from pmsing.scoring import Predictions, count, decode_batch
+from singlab.segments import runs
 from singlab.training.brain import BaseBrain
 
 
@@ -20,9 +21,13 @@ class DetectionBrain(BaseBrain):
     def compute_forward(self, batch: Batch, stage: sb.Stage) -> Tensor:
         return self.modules.model(batch.features.to(self.device, non_blocking=True), batch.lengths)
 
-    def compute_objectives(self, probabilities: Tensor, batch: Batch, stage: sb.Stage) -> Tensor:
+    def utterance_losses(self, probabilities: Tensor, batch: Batch) -> Tensor:
         with torch.autocast(self.device_type, enabled=False):
-            losses = self.hparams.loss(probabilities, batch.targets.to(self.device, non_blocking=True))
+            targets = batch.targets.to(self.device, non_blocking=True)
+            return self.hparams.loss(probabilities[:, : targets.shape[1]], targets)
+
+    def compute_objectives(self, probabilities: Tensor, batch: Batch, stage: sb.Stage) -> Tensor:
+        losses = self.utterance_losses(probabilities, batch)
         if stage != sb.Stage.TRAIN:
             self.losses += losses.tolist()
             self.predictions += decode_batch(self.modules.model, probabilities, batch)
@@ -37,3 +42,21 @@ class DetectionBrain(BaseBrain):
         scores = count(self.predictions, "paper", self.keys.tolerance).scores()
         chosen = {name: scores[name] for name in ("f_score", "error_rate", "frame_accuracy")}
         return {"loss": sum(self.losses) / len(self.losses), **chosen}
+
+
+class VowelBrain(DetectionBrain):
+    """VD-RANN's classifier learns from the true segments, and is scored on the detected ones."""
+
+    def _on_true_segments(self, batch: Batch) -> Tensor:
+        spans = [[(start, end) for start, end, index in runs(row) if index > 0] for row in batch.targets.numpy()]
+        model = self.modules.model
+        probabilities = model.network(*model.inputs(batch.features.to(self.device), batch.lengths), spans)
+        return probabilities if any(spans) else probabilities.requires_grad_()  # a batch may be all rest
+
+    def compute_forward(self, batch: Batch, stage: sb.Stage) -> Tensor:
+        return self._on_true_segments(batch) if stage == sb.Stage.TRAIN else super().compute_forward(batch, stage)
+
+    def utterance_losses(self, probabilities: Tensor, batch: Batch) -> Tensor:
+        return super().utterance_losses(
+            probabilities if self.modules.training else self._on_true_segments(batch), batch
+        )

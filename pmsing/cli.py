@@ -97,7 +97,8 @@ def evaluate(
     estimate: Annotated[Path, Argument(help="The detected segments, likewise.")],
     rule: Annotated[Rule, Option(help="The paper's matching rule, or that of the authors' code.")] = Rule.paper,
     tolerance: Annotated[
-        float | None, Option(min=0, metavar="S", help="Seconds: 0.1 for the paper's rule, 0.25 for the released.")
+        float | None,
+        Option(min=0, metavar="S", help="Seconds: 0.1 for the paper's rule, 0.25 for the released."),
     ] = None,
     as_json: Annotated[bool, Option("--json", help="Print JSON.")] = False,
     dcase: Annotated[bool, Option("--dcase", help="Add sed_eval's standard figures.")] = False,

@@ -44,3 +44,19 @@ def plot_examples(
     figure.legend(handles=legend_handles(), loc="outside lower center", ncols=3, frameon=False)
     with atomic(path) as partial:
         figure.savefig(partial, dpi=110)
+
+
+def plot_embeddings(path: Path, title: str, panels: Mapping[str, Mapping[str, np.ndarray]]) -> None:
+    """Each panel shows named sets of (frames, size) embeddings on their first two principal components."""
+    figure = Figure(figsize=(5.2 * len(panels), 5), layout="constrained")
+    for axes, (name, sets) in zip(figure.subplots(1, len(panels)), panels.items(), strict=True):
+        joined = np.concatenate(list(sets.values()))
+        components = np.linalg.eigh(np.cov(joined.T))[1][:, [-1, -2]]
+        for (label, frames), marker in zip(sets.items(), "ox", strict=True):
+            points = (frames[:: max(len(frames) // 800, 1)] - joined.mean(axis=0)) @ components
+            axes.scatter(*points.T, s=12, alpha=0.6, marker=marker, linewidths=0.8, label=label.replace("$", r"\$"))
+        axes.set(title=name, xlabel="first principal component", ylabel="second principal component")
+        axes.legend()
+    figure.suptitle(title, parse_math=False, fontsize=11)
+    with atomic(path) as partial:
+        figure.savefig(partial, dpi=110)

@@ -1,9 +1,11 @@
 """A phonation model's predictions on utterances, their scores, and the files that record both."""
 
-from collections.abc import Iterable, Mapping, Sequence
+import functools
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -12,7 +14,7 @@ from pmsing.data.corpus import Utterance
 from pmsing.labels import MODES
 from pmsing.models import PhonationModel
 from singlab.annotations import format_annotation
-from singlab.files import atomic, write_json
+from singlab.files import atomic, read_json, write_json
 from singlab.metrics import Tally, tally
 from singlab.metrics.bootstrap import interval
 from singlab.metrics.dcase import dcase_available, dcase_scores
@@ -65,6 +67,26 @@ class Scorecard:
 
     def write(self, folder: Path) -> None:
         write_json(folder / TALLIES, self._tallies, indent=None)
+
+
+def resampled(folder: Path, path: str) -> tuple[list[str], Callable[[np.ndarray], float | None]] | None:
+    """The utterances behind a score in a run's results, and that score on any selection of them."""
+    for name, stored in read_json(folder / TALLIES).items():
+        if path.startswith(f"{name}."):
+            steps = path[len(name) + 1 :].split(".")
+            rule = steps.pop(0) if steps[0] == "released" else "paper"
+            if steps[0] == "dcase":
+                return None
+            counts = Tally(rule, 0, MODES, np.array(stored[rule]["events"]), np.array(stored[rule]["frames"]))
+            return stored["ids"], functools.partial(_score_of, counts, steps)
+    return None
+
+
+def _score_of(counts: Tally, steps: Sequence[str], index: np.ndarray) -> float | None:
+    value: Any = counts[index].scores()
+    for step in steps:
+        value = (value or {}).get(step)
+    return value
 
 
 def write_predictions(folder: Path, sets: Mapping[str, Predictions]) -> None:

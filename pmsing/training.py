@@ -2,7 +2,8 @@
 
 import logging
 from collections.abc import Mapping, Sequence
-from typing import Any
+from pathlib import Path
+from typing import Any, ClassVar
 
 import torch
 from pydantic import Field
@@ -11,10 +12,10 @@ from torch.utils.data import DataLoader
 from pmsing.brains import DetectionBrain
 from pmsing.data.batches import Example, cached_examples, loader
 from pmsing.data.corpus import Utterance, statistics, statistics_table
-from pmsing.data.dataset import DataKeys, corpus_of, divide, require
+from pmsing.data.dataset import DataKeys, Dataset, corpus_of, divide, require
 from pmsing.labels import MODES
 from pmsing.models import PhonationModel
-from pmsing.scoring import Predictions, Scorecard, predict, write_predictions
+from pmsing.scoring import Predictions, Scorecard, predict, resampled, write_predictions
 from singlab.cache import Cache
 from singlab.errors import InputError
 from singlab.files import write_text
@@ -22,6 +23,7 @@ from singlab.model_folder import model_digest
 from singlab.registry import describe
 from singlab.splits import SPLITS
 from singlab.text_table import aligned, fraction
+from singlab.training.keys import RunKeys
 from singlab.training.recipe import Recipe, run_recipe
 from singlab.training.run import Run
 from singlab.training.settings import Settings
@@ -38,8 +40,8 @@ class DetectionKeys(DataKeys):
 
 
 class DetectionRecipe(Recipe):
-    Keys: Any = DetectionKeys
-    objects: Any = ("frontend", "network", "decoder", "loss", "opt_class", "lr_annealing")
+    Keys: ClassVar[type[RunKeys]] = DetectionKeys
+    objects: ClassVar[tuple[str, ...]] = ("frontend", "network", "decoder", "loss", "opt_class", "lr_annealing")
     scoring_keys = frozenset({"decoder", "tolerance"})
     model: PhonationModel
 
@@ -57,7 +59,7 @@ class DetectionRecipe(Recipe):
             self.inputs["pretrained"] = model_digest(self.keys.pretrained)
         self.examples: dict[str, Example] = {}
 
-    def _dataset(self) -> Any:
+    def _dataset(self) -> Dataset:
         return divide(self.keys, corpus_of(self.keys), self.parent.get("seen", {}))
 
     def _model(self) -> PhonationModel:
@@ -109,7 +111,6 @@ class DetectionRecipe(Recipe):
         return loader(examples, self.model.stride, self.keys.batch_size, seed, self.keys.num_workers)
 
     def make_brain(self, run: Run) -> DetectionBrain:
-        write_text(run.folder / "splits.csv", self.dataset.splits_csv())
         return self.hparams.get("brain", DetectionBrain)({"model": self.model}, self.hparams, run, self.title)
 
     def fit(self, brain: DetectionBrain) -> None:
@@ -117,25 +118,40 @@ class DetectionRecipe(Recipe):
 
     def test(self, run: Run) -> dict[str, Any]:
         card = Scorecard(self.keys.tolerance)
+        results, sets = self.score(card, run)
+        card.write(run.folder)
+        write_predictions(run.folder, sets)
+        write_text(run.folder / "splits.csv", self.dataset.splits_csv())
+        return {
+            "corpus_statistics": statistics(self.dataset.corpus.utterances),
+            **self.describe_data(),
+            **results,
+        }
+
+    def score(self, card: Scorecard, run: Run) -> tuple[dict[str, Any], dict[str, Predictions]]:
+        """The scores, and the named sets of predictions behind them."""
         found = predict(self.model, self.batches(self.needed()[1]))
         own = [pair for pair in found if pair[0].singer in self.dataset.sources]
         others = [pair for pair in found if pair[0].singer not in self.dataset.sources]
-        results = {**self.describe_data(), "test": card.add("test", own, dcase=True)}
+        results = {"test": card.add("test", own, dcase=True)}
         results["other_singers"] = {
             singer: card.add(f"other_singers.{singer}", [pair for pair in others if pair[0].singer == singer])
             for singer in self.dataset.others
         }
-        card.write(run.folder)
-        write_predictions(run.folder, {"test": own, "other_singers": others})
         self.plot(run, own)
-        return results
+        return results, {"test": own, "other_singers": others}
 
     def plot(self, run: Run, predictions: Predictions) -> None:
         from pmsing.plots import plot_examples
 
         bands = getattr(self.model.frontend, "n_mels", None)
         rows = [
-            (u.id, self.examples[u.id].features()[:, :bands], u.duration, {"true": u.segments, "detected": found})
+            (
+                u.id,
+                self.examples[u.id].features()[:, :bands],
+                u.duration,
+                {"true": u.segments, "detected": found},
+            )
             for u, found in predictions[:: max(len(predictions) // PLOTTED, 1)][:PLOTTED]
         ]
         plot_examples(run.folder / "test_examples.png", f"{self.title}: test utterances", rows)
@@ -144,7 +160,6 @@ class DetectionRecipe(Recipe):
         return {
             "corpus_note": self.dataset.corpus.note,
             "source_singers": self.dataset.sources,
-            "corpus_statistics": statistics(self.dataset.corpus.utterances),
             "pretrained_on": self.pretrained_on,
         }
 
@@ -154,14 +169,22 @@ class DetectionRecipe(Recipe):
         return [*self.parent.get("pretrained_on", []), self.parent["corpus"]] if "corpus" in self.parent else []
 
     def provenance(self) -> dict[str, Any]:
-        shared = set(DataKeys.model_fields) - set(DataKeys.__base__.model_fields) - {"splits"}  # type: ignore[union-attr]
+        division = DataKeys.model_fields.keys() - RunKeys.model_fields.keys() - {"splits"} | {"split_seed"}
         return {
-            "corpus_note": self.dataset.corpus.note,
-            "source_singers": self.dataset.sources,
-            "pretrained_on": self.pretrained_on,
-            "data_keys": self.keys.model_dump(mode="json", include=shared | {"split_seed"}),
+            **self.describe_data(),
+            "data_keys": self.keys.model_dump(mode="json", include=division),
+            "splits_from_file": self.keys.splits is not None,
             "seen": self.parent.get("seen", {}) | self.dataset.seen(),
         }
+
+    @classmethod
+    def describe_corpus(cls, settings: Any) -> tuple[str, list[list[str]]]:
+        corpus = corpus_of(settings.keys)
+        return corpus.name + f" ({corpus.note})" * bool(corpus.note), statistics_table(corpus.utterances)
+
+    @classmethod
+    def resampled(cls, folder: Path, path: str) -> Any:
+        return resampled(folder, path)
 
     @classmethod
     def scored_sets(cls, results: Mapping[str, Any]) -> dict[str, Any]:
@@ -177,4 +200,6 @@ class DetectionRecipe(Recipe):
             spread = "–".join(f"{edge:.2f}" for edge in scores["f_score_interval"] or []) or "-"
             rows.append([name, fraction(scores["f_score"]), spread, *map(fraction, rest)])
         note = f" ({results['corpus_note']})" if results["corpus_note"] else ""
-        return f"Corpus: {results['corpus']}{note}; epoch {results['best_epoch']} of {results['epochs']}\n{aligned(rows)}"
+        return (
+            f"Corpus: {results['corpus']}{note}; epoch {results['best_epoch']} of {results['epochs']}\n{aligned(rows)}"
+        )

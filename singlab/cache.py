@@ -4,7 +4,7 @@ Every entry is keyed by content and settings and written atomically, so jobs may
 """
 
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -27,6 +27,20 @@ class Recording:
     duration: float
 
 
+def _save_blocks(path: Path, blocks: Iterable[np.ndarray]) -> None:
+    """Saves their concatenation without holding it. NumPy leaves room in the header for the length to grow."""
+    with path.open("wb") as file:
+        header: dict[str, Any] = {}
+        for block in map(np.ascontiguousarray, blocks):
+            if header:
+                header["shape"] = (header["shape"][0] + len(block), *block.shape[1:])
+            else:
+                np.lib.format.write_array_header_1_0(file, header := np.lib.format.header_data_from_array_1_0(block))
+            file.write(block.data)
+        file.seek(0)
+        np.lib.format.write_array_header_1_0(file, header)
+
+
 class Cache:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
@@ -47,15 +61,14 @@ class Cache:
             write_json(entry, facts)
         return Recording(path, **facts)
 
-    def features(self, recording: Recording, settings: Any, compute: Callable[[Audio], np.ndarray]) -> Path:
+    def features(self, recording: Recording, settings: Any, compute: Callable[[Audio], Iterable[np.ndarray]]) -> Path:
         """The `.npy` file of a recording's features. `settings` must hold all that `compute` depends on."""
         entry = self.folder / "features" / digest(settings) / f"{recording.digest}.npy"
         try:
             np.load(entry, mmap_mode="r")
         except (FileNotFoundError, ValueError, EOFError):  # absent, or cut short by a power failure
-            features = compute(Audio(recording.path))
             with atomic(entry) as partial:
-                np.save(partial, features)
+                _save_blocks(partial, compute(Audio(recording.path)))
         return entry
 
     def generated(self, name: str, settings: Any, make: Callable[[Path], None]) -> Path:

@@ -33,8 +33,11 @@ class Table:
 
 def number(text: str) -> float:
     """A finite number with a decimal point or a decimal comma."""
+    digits = text.replace("\N{MINUS SIGN}", "-")
+    if grouped := re.fullmatch(r"-?\d{1,3}([.,\s'])\d{3}(\1\d{3})*(?!\1)[.,]\d+", digits):
+        digits = digits.replace(grouped[1], "")  # 1,234.5 and 1.234,5 can each mean one thing only
     try:
-        value = float(text.replace(",", ".").replace("\N{MINUS SIGN}", "-"))
+        value = float(digits.replace(",", "."))
     except ValueError:
         value = math.nan
     if not math.isfinite(value):
@@ -51,6 +54,13 @@ def _rows(path: Path, text: str, separator: str) -> Iterator[Row]:
                 yield Row(reader.line_num, stripped)
     except csv.Error as error:
         raise InputError(f"{path}:{reader.line_num}: {error}") from None
+
+
+def _without_empty_columns(rows: list[Row]) -> list[Row]:
+    used = sorted({i for row in rows for i, cell in enumerate(row.cells) if cell})
+    if len(used) == max(used, default=-1) + 1:
+        return rows
+    return [Row(row.line, [row.cells[i] for i in used if i < len(row.cells)]) for row in rows]
 
 
 def _columns(row: Row, spellings: Mapping[str, Sequence[str]]) -> dict[str, list[int]]:
@@ -83,8 +93,8 @@ def read_table(
                 columns = {column: places[0] for column, places in found.items()}
                 return Table(columns, [other for other in below if other.cells != row.cells])
     for separator, head in heads.items():
-        if is_data is not None and (not head or any(map(is_data, head))):
-            return Table({}, list(_rows(path, text, separator)))
+        if is_data is not None and (not head or any(map(is_data, _without_empty_columns(head)))):
+            return Table({}, _without_empty_columns(list(_rows(path, text, separator))))
     raise InputError(f"{path}: found no header row with the columns {', '.join(required)}")
 
 

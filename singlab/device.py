@@ -39,7 +39,8 @@ def pick_precision(name: str, device: torch.device) -> str:
 def device_name(device: torch.device) -> str:
     if device.type == "cuda":
         return torch.cuda.get_device_name(device)
-    name = getattr(torch.cpu, "get_capabilities", dict)().get("cpu_name") or platform.machine()
+    facts = torch.cpu.get_capabilities() if hasattr(torch.cpu, "get_capabilities") else {}
+    name = facts.get("cpu_name") or platform.machine()
     return f"{name}, {torch.get_num_threads()} threads"
 
 

@@ -16,18 +16,20 @@ import charset_normalizer
 from singlab.errors import InputError
 
 MAX_TEXT_BYTES = 256 * 2**20
+# Among all encodings, a short file with one accent or emoji is often taken for Korean or Cyrillic.
+ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 
 
 def read_text(path: Path) -> str:
-    """A text file in whatever encoding it was saved, with plain newlines."""
+    """A text file in UTF-8, UTF-16 or Windows-1252, with plain newlines."""
     try:
         if path.stat().st_size > MAX_TEXT_BYTES:
             raise InputError(f"{path}: over the limit of {MAX_TEXT_BYTES >> 20} MB for a text file")
-        match = charset_normalizer.from_bytes(path.read_bytes()).best()
+        match = charset_normalizer.from_bytes(path.read_bytes(), threshold=10, cp_isolation=ENCODINGS).best()
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}") from None
     if match is None:
-        raise InputError(f"{path}: not a text file")
+        raise InputError(f"{path}: not a text file in UTF-8, UTF-16 or Windows-1252")
     return re.sub(r"\r\n?", "\n", str(match))
 
 

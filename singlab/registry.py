@@ -22,10 +22,12 @@ def explain(error: pydantic.ValidationError, known: Iterable[str]) -> str:
     """pydantic's findings, a short line each."""
     lines = []
     for item in error.errors():
-        key = str(item["loc"][0]) if item["loc"] else ""
-        if item["type"] in ("unexpected_keyword_argument", "extra_forbidden"):
+        unknown = item["type"] in ("unexpected_keyword_argument", "extra_forbidden")
+        named = unknown or item["type"].startswith("missing")
+        key = str(item["loc"][-1 if named else 0]) if item["loc"] else ""
+        if unknown:
             lines.append(f"unknown key '{key}'{suggestion(key, known)}")
-        elif item["type"].startswith("missing"):
+        elif named:
             lines.append(f"the key '{key}' is missing")
         else:
             cause = item["msg"].removeprefix("Value error, ").replace("Input should", "should")

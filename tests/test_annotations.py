@@ -47,7 +47,15 @@ def test_every_fault_is_named_with_its_line(tmp_path):
     rows = ["0,1,breathy", "0.5,2,neutral", "3,2.5,pressed", "4,5,belt", "6,99,b", "x,8,n", "-1,0,n", "7,7,p"]
     with pytest.raises(InputError) as caught:
         read(tmp_path, "\n".join(["onset,offset,label", *rows]), duration=10)
-    causes = ["overlaps", "before its start", "unknown label 'belt'", "past the audio", "not a number", "before the", "point"]
+    causes = [
+        "overlaps",
+        "before its start",
+        "unknown label 'belt'",
+        "past the audio",
+        "not a number",
+        "before the",
+        "point",
+    ]
     lines = str(caught.value).splitlines()
     assert len(lines) == len(causes)
     for number, cause in enumerate(causes, 3):

@@ -56,7 +56,13 @@ def test_bad_files_are_named(tmp_path):
     (tmp_path / "text.wav").write_text("not audio at all")
     encode(tmp_path / "nan.wav", np.append(tone(1), np.nan), 16000, "pcm_f32le")
     (tmp_path / "header.wav").write_bytes(encode(tmp_path / "x.wav", tone(1), 16000, "pcm_s16le").read_bytes()[:78])
-    causes = {"empty": "empty", "text": "cannot be read", "nan": "NaN", "header": "no samples", "gone": "no such"}
+    causes = {
+        "empty": "empty",
+        "text": "cannot be read",
+        "nan": "NaN",
+        "header": "no samples",
+        "gone": "no such",
+    }
     for name, cause in causes.items():
         with pytest.raises(InputError, match=f"{name}.wav: .*{cause}"):
             Audio(tmp_path / f"{name}.wav").read()

@@ -15,7 +15,13 @@ from singlab.errors import InputError
 from singlab.segments import Segment as S
 from singlab.splits import assign
 
-SONG = [S(1.5, 2, "breathy"), S(2, 3, "neutral"), S(3.2, 4, "pressed"), S(5, 6, "neutral"), S(9, 9.5, "breathy")]
+SONG = [
+    S(1.5, 2, "breathy"),
+    S(2, 3, "neutral"),
+    S(3.2, 4, "pressed"),
+    S(5, 6, "neutral"),
+    S(9, 9.5, "breathy"),
+]
 
 
 @pytest.fixture
@@ -31,7 +37,11 @@ def add_song(folder, name, hz=220):
 def add_manifest(root, singer, wav_paths):
     home = root / "PMSetAudio/utterance_lvl/PMSing" / singer
     home.mkdir(parents=True, exist_ok=True)
-    lists = {"phonation_list": ["0", "B", "P"], "seg_on_Ulist": [0, 4800, 24000], "seg_off_Ulist": [4800, 24000, 48000]}
+    lists = {
+        "phonation_list": ["0", "B", "P"],
+        "seg_on_Ulist": [0, 4800, 24000],
+        "seg_off_Ulist": [4800, 24000, 48000],
+    }
     content = {f"song1_{i}": {"wav_path": path, "duration": 48000, **lists} for i, path in enumerate(wav_paths)}
     (home / f"PMSing_{singer}_corrected.json").write_text(json.dumps(content))
     return home
@@ -57,7 +67,11 @@ def test_song_layout_is_cut_at_rests(tmp_path, load):
     (tmp_path / "data/README.txt").write_text("Sung in 2020.\n")
     corpus = load()
     assert corpus.singers == ["Ann", "Bo"]
-    assert [(u.start, u.duration, len(u.segments)) for u in corpus.utterances[:3]] == [(0.5, 4, 3), (4.5, 2.5, 1), (8, 2, 1)]
+    assert [(u.start, u.duration, len(u.segments)) for u in corpus.utterances[:3]] == [
+        (0.5, 4, 3),
+        (4.5, 2.5, 1),
+        (8, 2, 1),
+    ]
     assert corpus.utterances[1].segments == (S(0.5, 1.5, "neutral"),)
 
 
@@ -81,7 +95,13 @@ def test_all_faults_are_listed_at_once(tmp_path, load):
     (folder / "orphan.wav").unlink()
     with pytest.raises(InputError) as caught:
         load()
-    for part in ("broken.wav: cannot", "label.csv:1: unknown", "label.csv:2: runs", "lonely.wav: needs", "orphan.csv: has"):
+    for part in (
+        "broken.wav: cannot",
+        "label.csv:1: unknown",
+        "label.csv:2: runs",
+        "lonely.wav: needs",
+        "orphan.csv: has",
+    ):
         assert part in str(caught.value)
     assert {u.song for u in load(skip_bad_files=True).utterances} == {"good"}
 
@@ -143,7 +163,11 @@ def test_splits_depend_on_split_seed_alone(tiny):
         return make_recipe("pnet_demo", tiny | overrides).dataset.splits
 
     assert splits() == splits(seed=7, batch_size=2, source_singer=["MM", "vf"]) != splits(split_seed=1)
-    assert Counter(s for name, s in splits().items() if name.startswith("DM")) == {"train": 8, "valid": 3, "test": 3}
+    assert Counter(s for name, s in splits().items() if name.startswith("DM")) == {
+        "train": 8,
+        "valid": 3,
+        "test": 3,
+    }
 
 
 @pytest.mark.parametrize(("count", "folds"), [(3, 3), (4, 4), (10, 2), (23, 5)])

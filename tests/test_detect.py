@@ -94,7 +94,11 @@ def test_detect_never_overwrites_corrections_unasked(trained, recordings, detect
 
 
 def test_evaluate_scores_folders_and_misses_no_reference():
-    for name, text in {"ref/x/a.txt": "0\t1\tB\n", "ref/b.csv": "0,1,N\n", "est/x/a.csv": "0,1.2,breathy\n"}.items():
+    for name, text in {
+        "ref/x/a.txt": "0\t1\tB\n",
+        "ref/b.csv": "0,1,N\n",
+        "est/x/a.csv": "0,1.2,breathy\n",
+    }.items():
         Path(name).parent.mkdir(parents=True, exist_ok=True)
         Path(name).write_text(text)
     assert "b.csv: est holds no estimate" in pmsing("evaluate", "ref", "est").stderr
@@ -108,7 +112,9 @@ def test_evaluate_scores_folders_and_misses_no_reference():
 def test_light_commands_do_not_import_torch():
     write_wav(Path("songs/a.wav"), tone(2), 16000)
     Path("songs/a.csv").write_text("0,1,B\n")
-    script = "import atexit, sys; atexit.register(lambda: print('torch' in sys.modules)); import pmsing.cli as c; c.main()"
+    script = (
+        "import atexit, sys; atexit.register(lambda: print('torch' in sys.modules)); import pmsing.cli as c; c.main()"
+    )
     for words in (["--help"], ["train", "--help"], ["evaluate", "songs", "songs"], ["check", "songs"]):
         done = subprocess.run([sys.executable, "-c", script, *words], capture_output=True, text=True)
         assert done.returncode == 0 and done.stdout.endswith("False\n")

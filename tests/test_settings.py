@@ -25,7 +25,11 @@ def test_pnet_yaml_has_the_papers_settings():
     settings = load_settings("pnet")
     keys, built = settings.keys, settings.build()
     assert (keys.number_of_epochs, keys.batch_size, keys.lr) == (50, 16, 1e-4)
-    assert (built["loss"].smoothing_weight, built["loss"].tau, built["lr_annealing"].annealing_factor) == (0.15, 16, 0.8)
+    assert (built["loss"].smoothing_weight, built["loss"].tau, built["lr_annealing"].annealing_factor) == (
+        0.15,
+        16,
+        0.8,
+    )
     assert (built["frontend"].size, built["frontend"].hop, len(built["network"].blocks)) == (384, 0.01, 5)
 
 
@@ -66,7 +70,9 @@ def test_bad_edits_stop_with_their_cause(tmp_path, old, new, cause):
 
 
 def test_values_arrive_as_typed():
-    settings = typed("--data_folder", "2024/a=b #1", "--source_singer=01,02", "--deltas=no", "--lr=3.3e-4", "--splits=None")
+    settings = typed(
+        "--data_folder", "2024/a=b #1", "--source_singer=01,02", "--deltas=no", "--lr=3.3e-4", "--splits=None"
+    )
     keys = settings.keys
     assert (keys.data_folder, keys.source_singer, keys.splits) == (Path("2024/a=b #1"), ["01", "02"], None)
     built = settings.build()

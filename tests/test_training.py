@@ -33,7 +33,9 @@ def test_a_run_learns_and_leaves_what_it_promises(trained):
     title, *epochs = (trained / "train_log.txt").read_text().splitlines()
     scores = [float(line.split("valid f_score ")[1].split(",")[0]) for line in epochs]
     assert "synthetic" in title and scores[results["best_epoch"] - 1] == max(scores)
-    rescored = json.loads(pmsing("evaluate", trained / "references/test", trained / "predictions/test", "--json").stdout)
+    rescored = json.loads(
+        pmsing("evaluate", trained / "references/test", trained / "predictions/test", "--json").stdout
+    )
     assert rescored["per_class"] == results["test"]["per_class"]
 
 
@@ -83,7 +85,11 @@ def test_a_named_folder_refuses_other_settings_and_data(tiny, cache_folder):
     folder, results = train("pnet_demo", keys)
     assert results["corpus"] == "synthetic"
     before = snapshot(folder)
-    for change, cause in [({"lr": 0.5}, "lr: was 0.002, now 0.5"), ({"seed": 2}, "seed"), ({"number_of_epochs": 1}, "2 epochs")]:
+    for change, cause in [
+        ({"lr": 0.5}, "lr: was 0.002, now 0.5"),
+        ({"seed": 2}, "seed"),
+        ({"number_of_epochs": 1}, "2 epochs"),
+    ]:
         with pytest.raises(InputError, match=cause):
             train("pnet_demo", keys | change)
     manifest = Path("data/DM/PMSing_DM_corrected.json")
@@ -102,7 +108,9 @@ def test_a_nan_loss_stops_and_spares_the_checkpoints(tiny, monkeypatch, stage):
     before, forward = snapshot(folder / "checkpoints") | snapshot(folder / "model"), DetectionLoss.forward
 
     def poisoned(self, probabilities, targets):
-        return forward(self, probabilities, targets) * (np.nan if probabilities.requires_grad == (stage == "training") else 1)
+        return forward(self, probabilities, targets) * (
+            np.nan if probabilities.requires_grad == (stage == "training") else 1
+        )
 
     monkeypatch.setattr(DetectionLoss, "forward", poisoned)
     with pytest.raises(InputError, match=f"{stage} loss is nan in epoch 3"):

@@ -50,7 +50,7 @@ def cached_examples(utterances: Sequence[Utterance], model: PhonationModel, cach
     settings, hop = [describe(model.frontend), source_digest([model.frontend])], model.frontend.hop
 
     def locate(recording: Recording) -> tuple[Path, int]:
-        path = cache.features(recording, settings, lambda audio: np.concatenate(list(model.feature_blocks(audio))))
+        path = cache.features(recording, settings, model.feature_blocks)
         return path, len(np.load(path, mmap_mode="r"))
 
     recordings = list(dict.fromkeys(utterance.recording for utterance in utterances))

@@ -118,7 +118,9 @@ def _splits(keys: DataKeys, corpus: Corpus, sources: Sequence[str], seen: Mappin
             raise InputError(f"{keys.splits}: tests on {leaked[0]}, which the pretrained model has learnt from")
         return splits
     by_singer = sources if keys.split_by == "singer" else []
-    groups = {u.id: (u.singer, "") if u.singer in by_singer else corpus.group(u, keys.split_by) for u in corpus.utterances}
+    groups = {
+        u.id: (u.singer, "") if u.singer in by_singer else corpus.group(u, keys.split_by) for u in corpus.utterances
+    }
     drawn = assign(groups.values(), keys.split_seed, keys.folds, keys.fold)
     # What a pretrained model was trained on must not become test data, nor may the rest of its group.
     for name, split in sorted(kept.items(), key=lambda pair: -SPLITS.index(pair[1])):

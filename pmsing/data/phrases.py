@@ -14,7 +14,7 @@ MAJOR_SCALE = np.array([-7, -5, -3, -1, 0, 2, 4, 5, 7])  # semitones around a so
 LEGATO = 0.45  # the share of neighbouring events with no rest between them
 MAX_FRAMES = 14 * FRAME_RATE
 # An event's effort is -1 (breathy), 0 (neutral) or 1 (pressed), give or take these deviations.
-EFFORT_BETWEEN_EVENTS, EFFORT_WITHIN_EVENT = 0.11, 0.08
+EFFORT_BETWEEN_EVENTS, EFFORT_WITHIN_EVENT = 0.12, 0.09
 
 
 @dataclass(frozen=True)
@@ -81,9 +81,7 @@ def _rest_noises(
     return noises
 
 
-def phrase(
-    singer: Singer, key: float, gain_db: float, rng: np.random.Generator
-) -> tuple[Controls, list[Segment]]:
+def phrase(singer: Singer, key: float, gain_db: float, rng: np.random.Generator) -> tuple[Controls, list[Segment]]:
     """One utterance. Only the voice source depends on the mode: pitch, vowel, level and length do not."""
     events, frames = _events(singer, rng)
     effort, pitch, level_db, gate, held = np.zeros((5, frames))

@@ -3,6 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Sequence
+from itertools import takewhile
 from pathlib import Path, PurePosixPath
 from typing import Any
 
@@ -39,8 +40,10 @@ def read_utterance_layout(folder: Path, reading: Reading) -> Corpus | None:
         written = PurePosixPath(fields["wav_path"].replace("\\", "/"))
         recording = None
         with problems.collect(f"{place}: "):
-            path = _locate(written, manifest.parent, by_name[written.name.casefold()])
-            recording = reading.cache.recording(path)
+            # A namesake in another singer's folder is not this file.
+            others = {name for _, name in manifests} - {singer}
+            namesakes = [p for p in by_name[written.name.casefold()] if not others & set(p.relative_to(folder).parts)]
+            recording = reading.cache.recording(_locate(written, manifest.parent, namesakes))
         segments = check(entries, reading.vocabulary, recording.duration if recording else None, problems)
         problems.raise_any()
         assert recording is not None
@@ -66,7 +69,7 @@ def _manifest_entries(place: str, fields: Any) -> list[Entry]:
         raise InputError(f"{place}: {', '.join(LISTS)} differ in length")
     try:
         entries = [
-            Entry(f"{place}, event {i}", *(number(str(t)) / MANIFEST_RATE for t in (on, off)), text=str(label))
+            Entry(f"{place}, event {i}", number(str(on)) / MANIFEST_RATE, number(str(off)) / MANIFEST_RATE, str(label))
             for i, (label, on, off) in enumerate(zip(*(fields[name] for name in LISTS), strict=True), 1)
         ]
     except InputError as error:
@@ -81,14 +84,11 @@ def _locate(written: PurePosixPath, home: Path, candidates: Sequence[Path]) -> P
 
     def likeness(path: Path) -> tuple[bool, int]:
         pairs = zip(reversed(path.parts), reversed(written.parts), strict=False)
-        shared = next((i for i, (a, b) in enumerate(pairs) if a.casefold() != b.casefold()), len(written.parts))
-        return path.is_relative_to(home), shared
+        return path.is_relative_to(home), len(list(takewhile(lambda p: p[0].casefold() == p[1].casefold(), pairs)))
 
     if (direct := home / written).is_file() and not (written.is_absolute() and candidates):
         return direct
-    # A namesake in another singer's folder is not this file.
-    ranked = sorted((p for p in candidates if likeness(p) > (False, 1) or home.name in p.parts), key=likeness)
-    ranked = ranked or [p for p in candidates if not any(p.parent.glob("PMSing_*_corrected.json"))]
+    ranked = sorted(candidates, key=likeness)
     if not ranked:
         raise InputError(f"{written.name} is nowhere in the data folder")
     if len(ranked) > 1 and likeness(ranked[-1]) == likeness(ranked[-2]):

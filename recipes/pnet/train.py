@@ -8,13 +8,10 @@ The steps are in `pmsing.training.DetectionRecipe`.
 
 import sys
 
+from pmsing.training import run_recipe
 from singlab.errors import console
 from singlab.training.options import parse_options
 
 if __name__ == "__main__":
     with console():
-        options = parse_options(sys.argv[1:])
-
-        from pmsing.training import run_recipe  # after the options, so that --help need not wait for torch
-
-        print(run_recipe(options))
+        print(run_recipe(parse_options(sys.argv[1:])))

@@ -33,6 +33,8 @@ def read_annotation(path: Path, vocabulary: Vocabulary, duration: float | None =
         entries = _json_entries(path)
     elif "ooTextFile" in (text := read_text(path))[:200]:
         entries = _textgrid_entries(path, text, vocabulary)
+    elif not text.strip() and path.suffix.lower() != ".txt":  # as Audacity writes no labels
+        raise InputError(f"{path}: the file is empty")
     else:
         entries = _table_entries(path, text, vocabulary, problems)
     if entries and all(entry.onset == entry.offset for entry in entries):
@@ -68,7 +70,7 @@ def _is_time(text: str) -> bool:
 
 
 def _starts_with_times(row: Row) -> bool:
-    return len(row.cells) >= 3 and _is_time(row[0]) and _is_time(row[1])
+    return len(row.cells) >= 2 and _is_time(row[0]) and _is_time(row[1])
 
 
 def _table_entries(path: Path, text: str, vocabulary: Vocabulary, problems: Problems) -> list[Entry]:
@@ -76,7 +78,7 @@ def _table_entries(path: Path, text: str, vocabulary: Vocabulary, problems: Prob
     columns, rows = table.columns, table.rows
     if not columns:
         rows = [row for row in rows if row[0] != "\\"]  # Audacity's frequency range for the label above
-        while rows and not _is_time(rows[0][0]) and not _is_time(rows[0][1]):
+        while rows and not _is_time(rows[0][0]) and not (_is_time(rows[0][1]) and vocabulary.get(rows[0][2])):
             title = rows.pop(0)
             if re.search(r"\b(dur|duration|length|ms|samples)\b", " ".join(title.cells).replace("_", " "), re.I):
                 problems.add(f"{path}:{title.line}: name the columns onset, offset, label, in seconds")
@@ -88,11 +90,14 @@ def _table_entries(path: Path, text: str, vocabulary: Vocabulary, problems: Prob
     if "file" in columns and len({row[columns["file"]] for row in rows}) > 1:
         raise InputError(f"{path}: holds several recordings; write one file for each (detect --out DIR)")
 
+    if rows and rows[0][columns["onset"]].strip("([])").casefold() in ("s", "sec", "seconds"):
+        rows = rows[1:]  # units under the header
+
     entries = []
     for row in rows:
         cell = {column: row[index] for column, index in columns.items()}
-        if row[0].startswith("#"):
-            continue
+        if row[0].startswith("#") and not (_is_time(row[1]) and vocabulary.get(cell["label"])):
+            continue  # a comment
         try:
             time_format = cell.get("time_format", "")
             onset = _seconds(cell["onset"], time_format)
@@ -115,7 +120,7 @@ def _table_entries(path: Path, text: str, vocabulary: Vocabulary, problems: Prob
 
 
 def _textgrid_entries(path: Path, text: str, vocabulary: Vocabulary) -> list[Entry]:
-    """The interval tier named `TIER`; else the only one, or the only one in our labels."""
+    """The interval tier named `TIER`; else the only one, or the only one that is mostly in our labels."""
     from praatio.utilities import errors, textgrid_io
 
     try:
@@ -127,7 +132,8 @@ def _textgrid_entries(path: Path, text: str, vocabulary: Vocabulary) -> list[Ent
         }
     except (errors.PraatioException, ValueError, IndexError, AttributeError):
         raise InputError(f"{path}: not a complete Praat TextGrid") from None
-    ours = [name for name, rows in found.items() if any(vocabulary.get(r[2]) in vocabulary.labels for r in rows)]
+    known = {name: [vocabulary.get(row[2]) is not None for row in rows] for name, rows in found.items()}
+    ours = [name for name, flags in known.items() if sum(flags) > len(flags) / 2]
     names = [name for name in found if name.strip().casefold() == TIER] or ours or list(found)
     if len(names) != 1:
         raise InputError(f"{path}: name one interval tier '{TIER}'; found {', '.join(found) or 'none'}")

@@ -26,7 +26,11 @@ def _audacity(segments: Sequence[Segment], duration: float) -> str:
 
 def _audition(segments: Sequence[Segment], duration: float) -> str:
     def clock(milliseconds: int) -> str:
-        hours, minutes, seconds = milliseconds // 3_600_000, milliseconds // 60_000 % 60, milliseconds % 60_000
+        hours, minutes, seconds = (
+            milliseconds // 3_600_000,
+            milliseconds // 60_000 % 60,
+            milliseconds % 60_000,
+        )
         return (f"{hours}:{minutes:02}" if hours else f"{minutes}") + f":{seconds / 1000:06.3f}"
 
     rows = [("Name", "Start", "Duration", "Time Format", "Type", "Description")]

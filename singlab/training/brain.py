@@ -36,6 +36,7 @@ class BaseBrain(sb.Brain):
     A subclass gives `compute_forward`, `compute_objectives` and `validation_scores`.
     """
 
+    optimizers_dict: dict[str, torch.optim.Optimizer] | None
     selection_key: str  # the validation score whose highest value picks the epoch
 
     def __init__(self, modules: Mapping[str, nn.Module], hparams: dict[str, Any], run: Run, title: str) -> None:
@@ -152,7 +153,13 @@ class BaseBrain(sb.Brain):
             _, next_lr = self.scheduler(scores["loss"] if by_loss else epoch)
             for group in self.optimizer.param_groups:
                 group["lr"] = float(next_lr)
-        record = {"epoch": epoch, "lr": lr, "seconds": self._seconds, "train": self.train_figures, "valid": scores}
+        record = {
+            "epoch": epoch,
+            "lr": lr,
+            "seconds": self._seconds,
+            "train": self.train_figures,
+            "valid": scores,
+        }
         self.history.epochs.append(record)
         self.checkpointer.save_epoch(epoch, self.best_epoch, scores)
         self.history.write_logs()
@@ -161,7 +168,9 @@ class BaseBrain(sb.Brain):
     def _require_finite(self, figures: Mapping[str, float]) -> None:
         for name, value in figures.items():
             if not math.isfinite(value):
-                kept = f"The checkpoints in {self.run.folder} are intact" if self.history.epochs else "Nothing was saved"
+                kept = (
+                    f"The checkpoints in {self.run.folder} are intact" if self.history.epochs else "Nothing was saved"
+                )
                 raise InputError(
                     f"the {name} is {value} in epoch {self.epoch_counter.current}, so training stops. "
                     f"{kept}. Try a lower lr, max_grad_norm or precision: fp32."

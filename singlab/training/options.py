@@ -15,6 +15,7 @@ class Options:
     imports: list[Path]
     prepare_only: bool = False
     test_only: bool = False
+    quick: bool = False
 
 
 def split_overrides(parser: argparse.ArgumentParser, argv: Sequence[str]) -> tuple[argparse.Namespace, dict[str, str]]:
@@ -46,14 +47,15 @@ def split_overrides(parser: argparse.ArgumentParser, argv: Sequence[str]) -> tup
 def parse_options(argv: Sequence[str], prog: str | None = None) -> Options:
     parser = argparse.ArgumentParser(
         prog,
-        usage="%(prog)s YAML [--key=value ...] [--prepare_only | --test_only] [--import FILE]",
+        usage="%(prog)s YAML [--key=value ...] [--quick] [--prepare_only | --test_only] [--import FILE]",
         description="Prepares the data, trains, tests and saves a model. Run it again to resume.",
         epilog="--key=value overrides any top-level key of the YAML, such as --data_folder=DIR.",
         allow_abbrev=False,
     )
     parser.add_argument("yaml", metavar="YAML", help="a file, or the name of one of singlab's, such as pnet")
+    parser.add_argument("--quick", action="store_true", help="apply the YAML's quick: settings, a size for 2 cores")
     only = parser.add_mutually_exclusive_group()
     only.add_argument("--prepare_only", action="store_true", help="check the data and fill the cache")
     only.add_argument("--test_only", action="store_true", help="test the run's best checkpoint")
     known, overrides = split_overrides(parser, argv)
-    return Options(known.yaml, overrides, known.imports, known.prepare_only, known.test_only)
+    return Options(known.yaml, overrides, known.imports, known.prepare_only, known.test_only, known.quick)

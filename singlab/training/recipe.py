@@ -4,16 +4,17 @@ import logging
 import os
 import time
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any, ClassVar
 
+import numpy as np
 import torch
 
 from singlab.device import device_name, pick_device, pick_precision, tune_cpu_training
 from singlab.errors import InputError
-from singlab.files import remove, write_json
-from singlab.model_folder import Model
+from singlab.files import read_json, remove, write_json
+from singlab.model_folder import Model, model_digest
 from singlab.registry import import_file, source_digest
 from singlab.training.brain import BaseBrain
 from singlab.training.keys import RunKeys
@@ -67,46 +68,68 @@ class Recipe(ABC):
     def summary(cls, results: Mapping[str, Any]) -> str:
         """`results.json` for a reader."""
 
-    def plan(self, shared_root: Path | None = None) -> Run:
+    @classmethod
+    @abstractmethod
+    def describe_corpus(cls, settings: Settings) -> tuple[str, list[list[str]]]:
+        """The corpus's name, and its statistics under a header row."""
+
+    @classmethod
+    @abstractmethod
+    def resampled(cls, folder: Path, path: str) -> tuple[list[str], Callable[[np.ndarray], float | None]] | None:
+        """For a score at `path` in a run's results: the test items, and the score on any selection of them."""
+
+    def plan(self, shared_root: Path | None = None, rescore: Path | None = None) -> Run:
+        """`rescore` is the run whose weights this one will test in place of training."""
         parts = [self.model, self.model.decoder, *(self.hparams[name] for name in self.objects)]
-        return Run.plan(self.settings, self.inputs, source_digest(parts), shared_root)
+        inputs = self.inputs | ({"weights": model_digest(rescore)} if rescore else {})
+        return Run.plan(self.settings, inputs, source_digest(parts), shared_root)
 
     def execute(self, run: Run, test_only: bool = False) -> dict[str, Any]:
         """Trains what remains, tests the best epoch and saves it. The caller has claimed the run."""
         started = time.perf_counter()
         self.prepare()
-        preparation_seconds = time.perf_counter() - started
+        training: dict[str, Any] = {"preparation_seconds": time.perf_counter() - started, "best_epoch": 0}
         brain = self.make_brain(run)
         device = device_name(torch.device(brain.device))
-        parameters = sum(parameter.numel() for parameter in self.model.parameters())
-        logger.info("%s parameters, on %s in %s → %s", f"{parameters:,}", device, brain.precision, run.folder)
-        training: dict[str, Any] = {"epochs": 0, "best_epoch": 0}
+        logger.info("%s parameters, on %s in %s → %s", f"{self.parameters:,}", device, brain.precision, run.folder)
         if self.settings.keys.number_of_epochs:
             if not test_only:
                 self.fit(brain)
             brain.load_best()
             brain.history.plot(brain.best_epoch)
-            training = {"epochs": len(brain.history.epochs), "best_epoch": brain.best_epoch}
+            training["best_epoch"] = brain.best_epoch
+            training["valid"] = brain.history.epochs[brain.best_epoch - 1]["valid"]
+        training |= {
+            "epochs": len(brain.history.epochs),
+            "seconds_per_epoch": brain.history.seconds_per_epoch,
+        }
+        return self._finish(run, training | {"device": device, "precision": brain.precision})
 
+    def rescore(self, run: Run, trained: Path) -> dict[str, Any]:
+        """Tests another run's weights under this one's decoder and scoring keys."""
+        self.prepare()
+        self.model.load_state_dict(type(self.model).load(trained).state_dict())
+        self.model.to(pick_device(self.settings.keys.device))
+        return self._finish(run, read_json(trained / RESULTS))
+
+    @property
+    def parameters(self) -> int:
+        return sum(parameter.numel() for parameter in self.model.parameters())
+
+    def _finish(self, run: Run, training: dict[str, Any]) -> dict[str, Any]:
         self.model.eval()
         facts = {
             "corpus": self.corpus,
             "yaml": self.settings.path.name,
             "seed": self.settings.keys.seed,
-            **training,
+            "epochs": training["epochs"],
+            "best_epoch": training["best_epoch"],
             "hashes": {**self.inputs, "model_source": run.source},
             **environment(),
         }
         remove(run.folder / RESULTS)  # it is written last, and vouches for the rest
         self.model.save(run.folder / "model", facts | self.provenance())
-        results = facts | {
-            "parameters": parameters,
-            "seconds_per_epoch": brain.history.seconds_per_epoch,
-            "preparation_seconds": preparation_seconds,
-            "device": device,
-            "precision": brain.precision,
-            **self.test(run),
-        }
+        results = training | facts | {"parameters": self.parameters} | self.test(run)
         write_json(run.folder / RESULTS, results)
         return results
 
@@ -115,7 +138,8 @@ def run_recipe(options: Options) -> str:
     """Does what a recipe's command line asks, and returns what to tell the user."""
     for path in options.imports:
         import_file(path)
-    settings = load_settings(options.yaml, {key: Typed(value) for key, value in options.overrides.items()})
+    typed = {key: Typed(value) for key, value in options.overrides.items()}
+    settings = load_settings(options.yaml, typed, options.quick)
     recipe: Recipe = settings.recipe(settings)
     if options.prepare_only:
         recipe.prepare()

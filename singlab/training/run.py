@@ -23,7 +23,16 @@ RESULTS_ROOT = Path("results")
 SETTINGS, RESULTS, CHECKPOINTS = "settings.json", "results.json", "checkpoints"
 CHECKPOINT_PREFIX = "CKPT+epoch-"
 # What a run replaces without asking, and so must not find in a folder that is not yet a run's.
-OUTPUTS = (RESULTS, CHECKPOINTS, "model", "predictions", "references", "tensorboard", "splits.csv", "hyperparams.yaml")
+OUTPUTS = (
+    RESULTS,
+    CHECKPOINTS,
+    "model",
+    "predictions",
+    "references",
+    "tensorboard",
+    "splits.csv",
+    "hyperparams.yaml",
+)
 
 
 def trained_epochs(folder: Path) -> int:
@@ -39,9 +48,7 @@ class Run:
     source: str  # a hash of the model's code
 
     @classmethod
-    def plan(
-        cls, settings: Settings, inputs: Mapping[str, str], source: str, shared_root: Path | None = None
-    ) -> "Run":
+    def plan(cls, settings: Settings, inputs: Mapping[str, str], source: str, shared_root: Path | None = None) -> "Run":
         """Chooses the folder, and writes nothing.
 
         Under `shared_root` each epoch count has its own folder, so that no table extends another's run.
@@ -119,7 +126,16 @@ def environment() -> dict[str, Any]:
     commit = origin.get("vcs_info", {}).get("commit_id")
     if ((root := Path(__file__).parents[2]) / ".git").exists():
         try:
-            command = ["git", "-C", str(root), "describe", "--always", "--dirty", "--abbrev=40", "--exclude=*"]
+            command = [
+                "git",
+                "-C",
+                str(root),
+                "describe",
+                "--always",
+                "--dirty",
+                "--abbrev=40",
+                "--exclude=*",
+            ]
             commit = subprocess.run(command, capture_output=True, text=True).stdout.strip() or None
         except OSError:  # git is not installed
             commit = None

@@ -98,6 +98,18 @@ class Settings:
     overridden: frozenset[str]
     uses: Mapping[str, set[str]]  # the keys that each entry refers to
 
+    @property
+    def accepted(self) -> set[str]:
+        """The keys that an override may name."""
+        return _read_by(self.recipe).union(*self.uses.values())
+
+    def only_scores(self, key: str) -> bool:
+        """Whether a trained model can be tested under another value of `key`, as with a tolerance."""
+        users = [name for name, keys in self.uses.items() if key in keys]
+        if key in _read_by(self.recipe):
+            return key in self.recipe.scoring_keys
+        return bool(users) and all(map(self.only_scores, users))
+
     def build(self) -> dict[str, Any]:
         """Makes the YAML's objects, after seeding."""
         from speechbrain.utils.seed import seed_everything
@@ -112,9 +124,11 @@ class Settings:
         """The values that decide what training computes. A key at its default counts as absent."""
         keys = type(self.keys)
         values = {name: value for name, value in self.values.items() if name not in keys.model_fields}
-        return values | self.keys.model_dump(
-            mode="json", exclude=keys.paths() | keys.unhashed, exclude_defaults=True
-        )
+        return values | self.keys.model_dump(mode="json", exclude=keys.paths() | keys.unhashed, exclude_defaults=True)
+
+
+def _read_by(recipe: Any) -> set[str]:
+    return {"recipe", "brain", *recipe.Keys.model_fields, *recipe.objects}
 
 
 def _recipe(path: Path, tree: Any) -> Any:
@@ -125,24 +139,30 @@ def _recipe(path: Path, tree: Any) -> Any:
     return recipe
 
 
-def load_settings(name: str | Path, overrides: Mapping[str, Any] | None = None) -> Settings:
+def load_settings(name: str | Path, overrides: Mapping[str, Any] | None = None, quick: bool = False) -> Settings:
+    """With `quick`, the values under the YAML's key of that name apply before `overrides`."""
     path, overrides, yaml = find_yaml(name), overrides or {}, YAML()
     yaml.width = 10_000
     with yaml_errors(path):
         tree = yaml.load(read_text(path))
     recipe = _recipe(path, tree)
-    read_by_recipe = {"recipe", *recipe.Keys.model_fields, *recipe.objects}
-    used = read_by_recipe | _references(tree)
-    for key in tree:
-        if key not in used and not str(key).startswith("__"):
-            raise InputError(f"{path}:{tree.lc.key(key)[0] + 1}: nothing uses '{key}'{suggestion(str(key), used)}")
+    shrunk: Any = tree.pop("quick", None) or {}
+    if not isinstance(shrunk, dict):
+        raise InputError(f"{path}: quick must be a mapping of keys to values")
+    used = _read_by(recipe) | _references(tree)
+    part: Any
+    for part in (tree, shrunk):
+        for key in (key for key in part if key not in used and not str(key).startswith("__")):
+            raise InputError(f"{path}:{part.lc.key(key)[0] + 1}: nothing uses '{key}'{suggestion(str(key), used)}")
+    if quick:
+        tree.update({key: _override(tree.get(key), value) for key, value in shrunk.items()})
 
     for key, value in overrides.items():
         if isinstance(value, Typed):
             with yaml_errors(f"--{key}"):
                 value = str(value) if key in recipe.Keys.verbatim() else yaml.load(str(value))
         tree[key] = _override(tree.get(key), str(value) if isinstance(value, Path) else value)
-    used = read_by_recipe | _references(tree)
+    used = _read_by(recipe) | _references(tree)
     for key in overrides:
         if key not in used:
             raise InputError(f"--{key}: {path} uses no such key{suggestion(key, used)}")

@@ -38,7 +38,7 @@ def _resonators(
     # Written around z = 1, where the direct form would cancel to nothing in single precision.
     u = (delay - 1).astype(dtype)
     linear, square = ((value / (1 + a1 + a2)).astype(u.real.dtype) for value in (a1 + 2 * a2, a2))
-    product = np.ones((len(centres), len(hz)), dtype)
+    product: np.ndarray = np.ones((len(centres), len(hz)), dtype)
     for k in range(centres.shape[1]):
         product *= 1 + u * (linear[:, k, None] + square[:, k, None] * u)
     return 1 / product

@@ -1,0 +1,92 @@
+# The Smoothing-CRNN baseline (section 4.2), reconstructed: P-Net's depth at one scale, smoothed afterwards.
+recipe: !name:pmsing.training.DetectionRecipe
+
+data_folder: null      # PMSing, your own songs or a clip set; null is the built-in synthetic corpus
+output_folder: null    # null is results/<yaml>/<settings hash>/<seed>
+cache_folder: cache
+seed: 1
+split_seed: 0
+number_of_epochs: 50
+batch_size: 16
+lr: 0.0001
+precision: auto        # auto, fp32, bf16 or fp16; testing is always in fp32
+device: auto           # auto, cpu, cuda or cuda:N
+pretrained: null       # a model folder to fine-tune; its front end and network replace those below
+
+# Data (docs/data.md has more keys)
+source_singer: null    # a name, a list or all; null is DM if there is one, or else all
+split_by: utterance    # utterance, song or singer
+folds: null            # k for k-fold cross-validation; null is one 60/20/20 split
+fold: 0
+label_map: {}          # other spellings, such as {belt: pressed, flow: ignore}
+
+# Features
+sample_rate: 48000
+n_fft: 2048
+n_mels: 128
+f_max: 16000           # so that 44.1 kHz and AAC files serve
+win_ms: 25
+hop_ms: 10
+deltas: true           # adds first and second derivatives
+
+# Network
+widths: [256, 256, 256, 128, 128, 128, 128, 128, 128, 128, 128]  # blocks of two convolutions
+kernel_size: 5
+residual: true         # a block that keeps its width adds to its input
+rnn: lstm              # lstm, gru, or none for the paper's variant without an RNN
+rnn_size: 128
+rnn_layers: 5
+
+# NewBob, on the validation loss
+annealing_factor: 0.8
+patience: 2            # epochs without progress that pass before each cut
+
+# Decoding and scoring
+smoothing_frames: 9    # probabilities are averaged over this many frames (odd)
+min_event_frames: 5    # shorter runs are dropped
+tolerance: 0.1         # seconds, on onset and on offset
+
+quick:                 # what --quick changes: a size for 2 cores
+  number_of_epochs: 25
+  batch_size: 8
+  lr: 0.002
+  sample_rate: 16000
+  n_fft: 1024
+  n_mels: 64
+  f_max: 8000
+  widths: [48, 48, 48, 48, 48, 48, 48, 48, 48, 48, 48]
+  rnn_size: 32
+
+frontend: !new:pmsing.models.LogMel
+  sample_rate: !ref <sample_rate>
+  n_fft: !ref <n_fft>
+  n_mels: !ref <n_mels>
+  f_max: !ref <f_max>
+  win_ms: !ref <win_ms>
+  hop_ms: !ref <hop_ms>
+  deltas: !ref <deltas>
+
+network: !new:pmsing.models.CRNN
+  input_size: !ref <frontend.size>
+  widths: !ref <widths>
+  kernel_size: !ref <kernel_size>
+  residual: !ref <residual>
+  rnn: !ref <rnn>
+  rnn_size: !ref <rnn_size>
+  rnn_layers: !ref <rnn_layers>
+
+decoder: !new:pmsing.models.FrameDecoder
+  min_frames: !ref <min_event_frames>
+  smoothing_frames: !ref <smoothing_frames>
+
+loss: !new:pmsing.losses.DetectionLoss
+  cross_entropy: categorical
+  smoothing_weight: 0
+
+opt_class: !name:torch.optim.Adam
+  lr: !ref <lr>
+
+lr_annealing: !new:speechbrain.nnet.schedulers.NewBobScheduler
+  initial_value: !ref <lr>
+  annealing_factor: !ref <annealing_factor>
+  patient: !ref <patience>

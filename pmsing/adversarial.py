@@ -1,0 +1,85 @@
+"""AP-Net's Brain (section 3.2): the discriminator and the encoder take turns, and the decoder is frozen."""
+
+import itertools
+from collections.abc import Iterator, Sequence
+from statistics import mean
+
+import speechbrain as sb
+from torch import Tensor
+from torch.utils.data import DataLoader
+
+from pmsing.brains import DetectionBrain
+from pmsing.data.batches import Batch
+from pmsing.models.discriminator import singer_loss
+
+OUTPUT = "output"  # among a discriminator's inputs, the class probabilities; the others are the encoder's scales
+JUDGED_FRAMES = 1024  # about this many per batch and input: neighbouring frames say nearly the same
+
+
+class AdaptationBrain(DetectionBrain):
+    """An epoch is one pass over the source's batches, each beside a batch of the target that has no labels."""
+
+    target_set: DataLoader
+    views: Sequence[int | str]  # what the discriminator sees
+
+    def init_optimizers(self) -> None:
+        network = self.modules.model.network
+        self.freeze(network)
+        # The encoder's weights learn. Its BatchNorm statistics stay still, or training would normalise each
+        # singer apart and hide a difference that the saved model, with its one set, must face.
+        network.encoder.requires_grad_(True)
+        self.optimizer = self.add_optimizer("optimizer", self.opt_class, network.encoder.parameters())
+        self.discriminator_optimizer = self.add_optimizer(
+            "discriminator_optimizer", self.hparams.discriminator_opt_class, self.modules.discriminator.parameters()
+        )
+
+    def _target_batches(self, epoch: int) -> Iterator[Batch]:
+        """Endless, and in an order that depends on the epoch alone."""
+        for repeat in itertools.count():
+            self.target_set.batch_sampler.set_epoch(epoch * 1_000_000 + repeat)  # type: ignore[union-attr]
+            yield from self.target_set
+
+    def on_stage_start(self, stage: sb.Stage, epoch: int | None = None) -> None:
+        super().on_stage_start(stage, epoch)
+        if stage == sb.Stage.TRAIN:
+            self._targets = self._target_batches(epoch or 0)
+            self._discriminator_losses: list[float] = []
+
+    def _look(self, batch: Batch, decode: bool) -> tuple[list[Tensor], Tensor]:
+        """The frames that the discriminator sees of a batch, and with `decode` its class probabilities."""
+        model = self.modules.model
+        embeddings, paddings = model.network.encode(*model.inputs(batch.features.to(self.device), batch.lengths))
+        probabilities = model.network.decode(embeddings, paddings) if decode else embeddings[0].new_empty(0)
+        seen = [
+            paddings[view].select(embeddings[view]) if isinstance(view, int) else paddings[0].select(probabilities)
+            for view in self.views
+        ]
+        return [frames[:: max(len(frames) // JUDGED_FRAMES, 1)] for frames in seen], probabilities
+
+    def fit_batch(self, batch: Batch) -> Tensor:
+        self.on_fit_batch_start(batch, True)
+        judge = self.modules.discriminator
+        with self.training_ctx:
+            source, probabilities = self._look(batch, decode=True)
+            target, _ = self._look(next(self._targets), decode=OUTPUT in self.views)
+        for _ in range(self.keys.discriminator_steps):
+            with self.training_ctx:  # Eq. 6
+                verdicts = [judge([frames.detach() for frames in singer]) for singer in (source, target)]
+                loss = singer_loss(verdicts[0], source=True) + singer_loss(verdicts[1], source=False)
+            self._discriminator_losses.append(float(self.descend(loss, self.discriminator_optimizer)))
+        self.train_figures = {"discriminator_loss": mean(self._discriminator_losses)}
+        with self.training_ctx:  # Eq. 7, with the detection loss added
+            confusion = singer_loss(judge(target), source=True)
+            loss = self.keys.adversarial_weight * confusion + self.utterance_losses(probabilities, batch).mean()
+        return self.descend(loss, self.optimizer)
+
+    @property
+    def best_epoch(self) -> int:
+        """The latest epoch whose validation F-score on the source is near the best up to then.
+
+        The target has no labels to choose by, and the source's best epoch would be the least adapted one.
+        """
+        scores = [epoch["valid"][self.selection_key] for epoch in self.history.epochs]
+        peaks = itertools.accumulate(scores, max)
+        pairs = enumerate(zip(scores, peaks, strict=True), 1)
+        return max(epoch for epoch, (score, peak) in pairs if score >= peak - self.keys.max_source_drop)

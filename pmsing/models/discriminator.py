@@ -1,0 +1,25 @@
+"""AP-Net's singer discriminator (section 3.2). It serves the adaptation and is no part of the saved model."""
+
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+
+class SingerDiscriminator(nn.Module):
+    """For each frame of each embedding that it is shown, the logit that the source singer sang it."""
+
+    def __init__(self, sizes: Sequence[int], hidden: int) -> None:
+        super().__init__()
+        self.judges = nn.ModuleList(
+            nn.Sequential(nn.Linear(size, hidden), nn.LeakyReLU(0.2), nn.Linear(hidden, 1)) for size in sizes
+        )
+
+    def forward(self, embeddings: Sequence[Tensor]) -> list[Tensor]:
+        return [judge(frames)[:, 0].float() for judge, frames in zip(self.judges, embeddings, strict=True)]
+
+
+def singer_loss(logits: Sequence[Tensor], source: bool) -> Tensor:
+    """A term of Eq. 6 or 7: -log D if the frames should pass for the source's, or else -log(1 - D)."""
+    return torch.stack([F.softplus(-x if source else x).mean() for x in logits]).mean()

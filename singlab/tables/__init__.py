@@ -1,0 +1,1 @@
+"""Tables of results: a YAML lists rows, seeds and columns, and the runner trains what is missing."""

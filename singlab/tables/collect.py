@@ -1,0 +1,125 @@
+"""From finished runs to a table's figures."""
+
+import functools
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from statistics import mean, stdev
+from typing import Any
+
+import numpy as np
+
+from singlab.files import read_json
+from singlab.metrics.bootstrap import interval
+from singlab.tables.jobs import Job, Table
+from singlab.tables.spec import Column, Row
+from singlab.training.run import RESULTS, Run
+
+Statistic = Callable[[np.ndarray], float | None]
+
+
+@dataclass
+class Cell:
+    values: list[float] = field(default_factory=list)  # one per finished seed
+    interval: list[float] | None = None
+    difference: float | None = None  # from the row that the table compares with
+    difference_interval: list[float] | None = None
+    paper: str = ""
+
+    @property
+    def mean(self) -> float | None:
+        return mean(self.values) if self.values else None
+
+    @property
+    def deviation(self) -> float | None:
+        return stdev(self.values) if len(self.values) > 1 else None
+
+
+@dataclass
+class Collected:
+    cells: dict[tuple[str, str], Cell] = field(default_factory=dict)  # by row and column
+    runs: dict[str, list[Run]] = field(default_factory=dict)  # by row
+    results: list[dict[str, Any]] = field(default_factory=list)
+    gaps: list[str] = field(default_factory=list)  # what is missing, and why
+
+
+def lookup(results: Any, path: str) -> Any:
+    """Follows a dotted path, whose keys may hold dots themselves. Raises `KeyError` if it leads nowhere."""
+    if isinstance(results, Mapping):
+        if path in results:
+            return results[path]
+        for key in results:
+            if path.startswith(f"{key}."):
+                return lookup(results[key], path[len(key) + 1 :])
+    raise KeyError(path)
+
+
+def _value(results: Mapping[str, Any], paths: Sequence[str]) -> tuple[str, float] | None:
+    for path in paths:
+        try:
+            if isinstance(value := lookup(results, path), int | float):
+                return path, value
+        except KeyError:
+            continue
+    return None
+
+
+def _mean_over_seeds(found: Sequence[tuple[Run, str]]) -> tuple[list[str], Statistic] | None:
+    """The test items, and the cell's value on a resample of them. Every seed gets the same resample."""
+    parts = [run.settings.recipe.resampled(run.folder, path) for run, path in found]
+    if not parts or any(part is None or part[0] != parts[0][0] for part in parts):
+        return None
+
+    def statistic(index: np.ndarray) -> float | None:
+        values = [score(index) for _, score in parts]
+        return None if None in values else mean(values)
+
+    return parts[0][0], statistic
+
+
+def _difference(ours: Statistic, theirs: Statistic, index: np.ndarray) -> float | None:
+    a, b = ours(index), theirs(index)
+    return None if a is None or b is None else a - b
+
+
+def collect(table: Table, finished: Mapping[str, Run | None], faults: Mapping[str, str]) -> Collected:
+    """`finished` and `faults` are keyed by the jobs' names."""
+    collected, spec = Collected(), table.spec
+    statistics: dict[tuple[str, str], tuple[list[str], Statistic] | None] = {}
+    for row in spec.rows:
+        jobs = [str(Job(row, seed)) for seed in spec.seeds]
+        collected.gaps += [f"{job}: {faults.get(job, 'not run yet')}" for job in jobs if finished[job] is None]
+        collected.runs[row.name] = runs = [run for job in jobs if (run := finished[job]) is not None]
+        collected.results += (results := [read_json(run.folder / RESULTS) for run in runs])
+        for column in spec.columns:
+            paths = spec.paths(column, row)
+            found = [(run, *hit) for run, own in zip(runs, results, strict=True) if (hit := _value(own, paths))]
+            cell = Cell([value for *_, value in found], paper=row.paper.get(column.name, ""))
+            collected.cells[row.name, column.name] = cell
+            if runs and not found and not row.hidden:
+                collected.gaps.append(f"{row.name}: its results have no figure at {' or '.join(paths)}")
+            if column.interval:
+                statistics[row.name, column.name] = _mean_over_seeds([(run, path) for run, path, _ in found])
+    for row in spec.rows:
+        for column in spec.columns:
+            _add_intervals(collected, statistics, row, column, spec.compare_with)
+    return collected
+
+
+def _add_intervals(
+    collected: Collected,
+    statistics: Mapping[tuple[str, str], Any],
+    row: Row,
+    column: Column,
+    other: str | None,
+) -> None:
+    if (ours := statistics.get((row.name, column.name))) is None:
+        return
+    cell, items = collected.cells[row.name, column.name], ours[0]
+    cell.interval = interval(ours[1], len(items))
+    theirs = statistics.get((str(other), column.name))
+    if other != row.name and theirs is not None and theirs[0] == items:  # pairing needs the same test items
+        difference = functools.partial(_difference, ours[1], theirs[1])
+        cell.difference, cell.difference_interval = (
+            difference(np.arange(len(items))),
+            interval(difference, len(items)),
+        )

@@ -1,0 +1,89 @@
+"""A table's jobs, one per row and seed, and the runs that each one needs."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from singlab.errors import InputError, suggestion
+from singlab.tables.spec import Row, TableSpec
+from singlab.training.recipe import Recipe
+from singlab.training.run import Run
+from singlab.training.settings import Settings, find_yaml, load_settings
+
+
+@dataclass(frozen=True)
+class Job:
+    row: Row
+    seed: int
+
+    def __str__(self) -> str:
+        return f"{self.row.name}, seed {self.seed}"
+
+
+@dataclass
+class Table:
+    path: Path
+    spec: TableSpec
+    runs_folder: Path  # shared by all tables, which is how they reuse each other's runs
+    quick: bool = False
+    _trained: dict[tuple[str, int], Run] = field(default_factory=dict)
+
+    @property
+    def jobs(self) -> list[Job]:
+        """Parents first, so that a job seldom waits for another."""
+        rows = [] if self.spec.describe_corpus else sorted(self.spec.rows, key=lambda r: len(self.spec.ancestors(r)))
+        return [Job(row, seed) for row in rows for seed in self.spec.seeds]
+
+    def check(self) -> None:
+        """Finds a misspelt key in any row before hours are spent on the others."""
+        accepted: set[str] = set()
+        for row in self.spec.rows:
+            accepted |= self._base(row).accepted
+            try:
+                self.settings(Job(row, self.spec.seeds[0])).build()
+            except InputError as error:
+                raise InputError(f"{self.path}: row '{row.name}': {error}") from None
+        if unknown := set(self.spec.overrides) - accepted:
+            raise InputError(f"{self.path}: no row has the key '{min(unknown)}'{suggestion(min(unknown), accepted)}")
+
+    def _base(self, row: Row) -> Settings:
+        return load_settings(find_yaml(row.base, self.path.parent), quick=self.quick)
+
+    def settings(self, job: Job, pretrained: Path | None = None, for_training: bool = False) -> Settings:
+        """`for_training` leaves out the overrides that matter only when a model is tested."""
+        base = self._base(job.row)
+        overrides: dict[str, Any] = {k: v for k, v in self.spec.overrides.items() if k in base.accepted}
+        overrides |= job.row.overrides | {"seed": job.seed} | ({"pretrained": pretrained} if pretrained else {})
+        if for_training:
+            overrides = {key: value for key, value in overrides.items() if not base.only_scores(key)}
+        return load_settings(base.path, overrides, self.quick)
+
+    def result(self, job: Job, train: bool) -> Run | None:
+        """The job's finished run. Without `train`, None if any work remains."""
+        if (trained := self._training_run(job, train)) is None:
+            return None
+        settings = self.settings(job, trained.settings.keys.pretrained)
+        if settings.identity() == trained.settings.identity():
+            return trained
+        return self._finished(settings, train, trained.folder)
+
+    def _training_run(self, job: Job, train: bool) -> Run | None:
+        if (key := (job.row.name, job.seed)) not in self._trained:
+            pretrained = None
+            if job.row.parent is not None:
+                if (parent := self._training_run(Job(self.spec.row(job.row.parent), job.seed), train)) is None:
+                    return None
+                pretrained = parent.folder / "model"
+            if (run := self._finished(self.settings(job, pretrained, for_training=True), train)) is None:
+                return None
+            self._trained[key] = run
+        return self._trained[key]
+
+    def _finished(self, settings: Settings, train: bool, rescore: Path | None = None) -> Run | None:
+        recipe: Recipe = settings.recipe(settings)
+        run = recipe.plan(self.runs_folder, rescore)
+        if train and not run.finished:
+            with run.claim():
+                if not run.finished:  # another job may have done it while this one waited
+                    recipe.execute(run) if rescore is None else recipe.rescore(run, rescore)
+        return run if run.finished else None

@@ -1,0 +1,140 @@
+"""A table as Markdown, LaTeX and CSV."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from singlab.delimited import format_table
+from singlab.files import write_text
+from singlab.tables.collect import Cell, Collected
+from singlab.tables.jobs import Table
+
+LATEX = {
+    **{character: "\\" + character for character in "&%$#_{}"},
+    **{"\\": r"\textbackslash{}", "~": r"$\sim$", "^": r"\^{}", "<": "$<$", ">": "$>$", "|": "$|$"},
+    **{
+        "±": r"$\pm$",
+        "λ": r"$\lambda$",
+        "τ": r"$\tau$",
+        "Δ": r"$\Delta$",
+        "→": r"$\to$",
+        "[": "{[}",
+        "]": "{]}",
+    },
+}
+
+
+@dataclass(frozen=True)
+class Sheet:
+    title: str
+    rows: list[list[str]]  # the header first
+    notes: list[str]
+    data: Sequence[Sequence[object]]  # the CSV's rows
+
+    def markdown(self) -> str:
+        def escape(text: str) -> str:
+            return re.sub(r"([\\|*`<]|(?<!\w)_|\](?=\())", r"\\\1", " ".join(text.split()))
+
+        lines = ["| " + " | ".join(map(escape, row)) + " |" for row in self.rows]
+        lines.insert(1, "|" + "---|" * len(self.rows[0]))
+        return "\n".join([f"**{escape(self.title)}**", "", *lines, "", *map(escape, self.notes)]) + "\n"
+
+    def latex(self) -> str:
+        def escape(text: str) -> str:
+            return "".join(LATEX.get(character, character) for character in text)
+
+        header, *body = (" & ".join(map(escape, row)) + r" \\" for row in self.rows)
+        lines = [
+            r"% Needs \usepackage{booktabs,graphicx}",
+            r"\begin{table}\centering",
+            rf"\caption{{{escape(' '.join([self.title + '.', *self.notes]))}}}",
+            r"\resizebox{\linewidth}{!}{\begin{tabular}{l" + "r" * (len(self.rows[0]) - 1) + "}",
+            *(r"\toprule", header, r"\midrule", *body, r"\bottomrule"),
+            r"\end{tabular}}",
+            r"\end{table}",
+        ]
+        return "\n".join(lines) + "\n"
+
+    def write(self, stem: Path) -> list[Path]:
+        texts = {".md": self.markdown(), ".csv": format_table(self.data), ".tex": self.latex()}
+        paths = [stem.with_name(stem.name + suffix) for suffix in texts]
+        for path, text in zip(paths, texts.values(), strict=True):
+            write_text(path, text)
+        return paths
+
+
+def _bounds(bounds: Sequence[float] | None, digits: int, sign: str = "") -> str:
+    return " [{}, {}]".format(*(f"{edge:{sign}.{digits}f}" for edge in bounds)) if bounds else ""
+
+
+def _measured(cell: Cell, digits: int, seeds: int) -> str:
+    if cell.mean is None:
+        return "-"
+    deviation = "" if cell.deviation is None else f" ± {cell.deviation:.{digits}f}"
+    partial = f" ({len(cell.values)} of {seeds} seeds)" if len(cell.values) < seeds else ""
+    return f"{cell.mean:.{digits}f}{deviation}{_bounds(cell.interval, max(digits - 1, 1))}{partial}"
+
+
+def _compared(cell: Cell, digits: int) -> str:
+    if cell.difference is None:
+        return ""
+    return f"{cell.difference:+.{digits}f}{_bounds(cell.difference_interval, max(digits - 1, 1), '+')}"
+
+
+def _size(table: Table) -> str:
+    return "shrunk by --quick" if table.quick else "full size"
+
+
+def results_sheet(table: Table, collected: Collected) -> Sheet:
+    spec, cells = table.spec, collected.cells
+    shown = [row for row in spec.rows if not row.hidden]
+    columns = [["Model", *(row.name for row in shown)]]
+    for column in spec.columns:
+        own = [cells[row.name, column.name] for row in shown]
+        columns.append([column.name, *(_measured(cell, column.digits, len(spec.seeds)) for cell in own)])
+        if any(cell.difference is not None for cell in own):
+            columns.append([f"Δ from {spec.compare_with}", *(_compared(cell, column.digits) for cell in own)])
+        if any(cell.paper for cell in own):
+            columns.append(["Paper", *(cell.paper for cell in own)])
+
+    def distinct(names: Sequence[str]) -> str:
+        return "; ".join(dict.fromkeys(names)) or "none yet"
+
+    corpus = distinct([r["corpus"] + (f" ({n})" if (n := r.get("corpus_note")) else "") for r in collected.results])
+    devices = distinct([f"{r['device']}, {r['precision']}" for r in collected.results])
+    notes = [
+        f"Corpus: {corpus}. Models: {_size(table)}. Hardware: {devices}.",
+        f"Mean ± deviation over the seeds {', '.join(map(str, spec.seeds))}.",
+    ]
+    if any(cell.interval for cell in cells.values()):
+        notes.append("Brackets hold 95% bootstrap intervals over test items, paired for Δ.")
+    if any(cell.paper for cell in cells.values()):
+        notes.append("Paper: the printed value for the column to its left, on the paper's own data; not measured here.")
+    notes += [spec.note.strip()] * bool(spec.note) + [f"Missing: {gap}." for gap in collected.gaps]
+
+    header = "row column mean deviation seeds low high difference difference_low difference_high paper corpus size"
+    data: list[Sequence[object]] = [header.split()]
+    for row in shown:
+        for column in spec.columns:
+            cell = cells[row.name, column.name]
+            spread = [
+                *(cell.interval or (None, None)),
+                cell.difference,
+                *(cell.difference_interval or (None, None)),
+            ]
+            figures = [x if x is None else round(x, 6) for x in (cell.mean, cell.deviation, len(cell.values), *spread)]
+            data.append([row.name, column.name, *figures, cell.paper, corpus, _size(table)])
+    return Sheet(spec.title, [list(row) for row in zip(*columns, strict=True)], notes, data)
+
+
+def corpus_sheet(table: Table, corpus: str, rows: list[list[str]]) -> Sheet:
+    """A corpus's description, with the paper's rows below it."""
+    printed = [[f"Paper: {first}", *rest] for first, *rest in table.spec.paper_rows]
+    notes = [f"Corpus: {corpus}.", *["Paper: printed values, not measured here."] * bool(printed)]
+    data = [
+        [*rows[0], "Corpus"],
+        *([*row, corpus] for row in rows[1:]),
+        *([*row, "paper"] for row in printed),
+    ]
+    return Sheet(table.spec.title, rows + printed, notes + [table.spec.note.strip()] * bool(table.spec.note), data)

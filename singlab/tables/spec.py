@@ -1,0 +1,104 @@
+"""A table's YAML."""
+
+import re
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Annotated, Any, Self
+
+import pydantic
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
+from ruamel.yaml import YAML
+
+from singlab.errors import InputError, suggestion
+from singlab.files import read_text
+from singlab.registry import explain
+from singlab.training.settings import Typed, find_yaml, yaml_errors
+
+Several = Annotated[list[str], BeforeValidator(lambda value: [value] if isinstance(value, str) else value)]
+# Left as parsed, so that tags such as `!new:` survive.
+Overrides = Annotated[Any, BeforeValidator(lambda value: dict(value) if isinstance(value, Mapping) else _no_map())]
+
+
+def _no_map() -> None:
+    raise ValueError("should be a mapping of keys to values")
+
+
+class _Strict(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, coerce_numbers_to_str=True)
+
+
+class Column(_Strict):
+    name: str
+    value: Several  # paths into results.json, such as test.f_score; the first that a run has is taken
+    digits: int = Field(3, ge=0, le=9)
+    interval: bool = False
+
+
+class Row(_Strict):
+    name: str
+    base: str  # a training YAML: a path from the table's folder or from here, or one of singlab's by name
+    overrides: Overrides = {}
+    parent: str | None = Field(None, alias="from")  # the row whose model this one starts from
+    paper: dict[str, str] = {}  # printed values, by column
+    hidden: bool = False
+
+
+class TableSpec(_Strict):
+    title: str
+    rows: list[Row] = Field(min_length=1)
+    columns: list[Column] = []
+    seeds: list[int] = Field([1, 2, 3], min_length=1)
+    overrides: Overrides = {}  # for every row whose YAML has the key
+    compare_with: str | None = None  # the row against which differences get a paired interval
+    describe_corpus: bool = False  # the table describes the first row's corpus, and nothing is trained
+    paper_rows: list[list[str]] = []  # the printed rows of such a table
+    note: str = ""
+
+    @model_validator(mode="after")
+    def _names_agree(self) -> Self:
+        rows, columns = [row.name for row in self.rows], [column.name for column in self.columns]
+        for names in (rows, columns, self.seeds):
+            if len(set(names)) < len(names):
+                raise ValueError(f"rows, columns and seeds must each differ: {', '.join(map(str, names))}")
+        if not columns and not self.describe_corpus:
+            raise ValueError("the key 'columns' is missing")
+        if self.compare_with not in (None, *rows):
+            raise ValueError(f"compare_with: no row '{self.compare_with}'{suggestion(str(self.compare_with), rows)}")
+        for i, row in enumerate(self.rows):
+            if row.parent not in (None, *rows[:i]):
+                raise ValueError(f"{row.name}: from: no row '{row.parent}' stands above it")
+            if unknown := set(row.paper) - set(columns):
+                raise ValueError(f"{row.name}: paper: no column '{min(unknown)}'{suggestion(min(unknown), columns)}")
+            if fixed := {"seed", "output_folder"} & {*row.overrides, *self.overrides}:
+                raise ValueError(f"{min(fixed)} is the runner's to set; use seeds, or --out")
+        return self
+
+    def row(self, name: str) -> Row:
+        return next(row for row in self.rows if row.name == name)
+
+    def ancestors(self, row: Row) -> list[Row]:
+        return [] if row.parent is None else [*self.ancestors(parent := self.row(row.parent)), parent]
+
+    def paths(self, column: Column, row: Row) -> list[str]:
+        """The column's paths, with each `{key}` replaced by that override."""
+        values = {**self.overrides, **row.overrides}
+        return [re.sub(r"\{(\w+)\}", lambda m: str(values.get(m[1], m[0])), path) for path in column.value]
+
+
+def load_table(name: str, overrides: Mapping[str, str]) -> tuple[Path, TableSpec]:
+    """`overrides` are as typed on the command line. `seeds` is the table's own key; the rest go to the rows."""
+    path, yaml, typed = find_yaml(name), YAML(), {key: Typed(value) for key, value in overrides.items()}
+    with yaml_errors(path):
+        content = yaml.load(read_text(path))
+    if not isinstance(content, dict) or "rows" not in content:
+        raise InputError(f"{path}: not a table's YAML, which has rows")
+    content = dict(content)
+    if "seeds" in typed:
+        content["seeds"] = typed.pop("seeds").strip("[]").split(",")
+    if isinstance(shared := content.get("overrides", {}), Mapping):
+        content["overrides"] = {**shared, **typed}
+    try:
+        return path, TableSpec.model_validate(content)
+    except pydantic.ValidationError as error:
+        known = [*TableSpec.model_fields, *Column.model_fields, *Row.model_fields, "from"]
+        raise InputError(f"{path}: {explain(error, known)}") from None
