@@ -8,8 +8,8 @@ cache_folder: cache
 seed: 1
 split_seed: null       # null is the P-Net's
 number_of_epochs: 30
-batch_size: 16
-lr: 0.0001
+batch_size: 8
+lr: 0.0002
 precision: auto        # auto, fp32, bf16 or fp16; testing is always in fp32
 device: auto           # auto, cpu, cuda or cuda:N
 pretrained: null       # required: the P-Net's model folder
@@ -21,14 +21,14 @@ target_folder: null    # unlabelled audio of any length
 # Discriminator
 # What it sees, any of: a scale of the encoder (0 is the finest), bottleneck (the paper's choice),
 # encoder (all its scales) and output (the class probabilities).
-discriminator_input: [0, output]
+discriminator_input: [0, 1, 2, output]
 discriminator_width: 64
-discriminator_lr: 0.005
+discriminator_lr: 0.003
 discriminator_steps: 3   # for each step of the encoder
 adversarial_weight: 1.0  # of Eq. 7's first term
 
 # Schedule
-lr_decay: 0.9          # the encoder's rate is multiplied by this after each epoch
+lr_decay: 0.93         # the encoder's rate is multiplied by this after each epoch
 max_source_drop: 0.03  # the latest epoch within this of the source's best validation F-score is kept
 
 # The source singer's loss
@@ -42,8 +42,8 @@ tolerance: 0.1         # seconds, on onset and on offset
 
 quick:                 # what --quick changes, for a P-Net that was trained with it
   number_of_epochs: 20
-  batch_size: 8
   lr: 0.001
+  lr_decay: 0.9
 
 decoder: !new:pmsing.models.FrameDecoder
   min_frames: !ref <min_event_frames>

@@ -8,7 +8,7 @@ seed: 1
 split_seed: 0
 number_of_epochs: 50
 batch_size: 16
-lr: 0.0001
+lr: 0.0007
 precision: auto        # auto, fp32, bf16 or fp16; testing is always in fp32
 device: auto           # auto, cpu, cuda or cuda:N
 pretrained: null       # a model folder to fine-tune; its front end and network replace those below
@@ -42,14 +42,13 @@ annealing_factor: 0.8
 patience: 2            # epochs without progress that pass before each cut
 
 # Decoding and scoring
-smoothing_frames: 9    # probabilities are averaged over this many frames (odd)
+smoothing_frames: 15   # probabilities are averaged over this many frames (odd)
 min_event_frames: 5    # shorter runs are dropped
 tolerance: 0.1         # seconds, on onset and on offset
 
 quick:                 # what --quick changes: a size for 2 cores
   number_of_epochs: 25
   batch_size: 8
-  lr: 0.002
   sample_rate: 16000
   n_fft: 1024
   n_mels: 64

@@ -9,7 +9,7 @@ seed: 1
 split_seed: 0
 number_of_epochs: 50
 batch_size: 16
-lr: 0.0001
+lr: 0.002
 precision: auto        # auto, fp32, bf16 or fp16; testing is always in fp32
 device: auto           # auto, cpu, cuda or cuda:N
 pretrained: null       # a model folder to fine-tune; its front end and network replace those below
@@ -29,7 +29,7 @@ f_max: 16000           # so that 44.1 kHz and AAC files serve
 
 # Vowel detector
 vowel_range_db: 12     # a vowel is within this of the peak nearby
-vowel_dip_db: 3        # and ends at a dip this deep
+vowel_dip_db: 1        # and ends at a dip this deep
 
 # Network
 widths: [32, 64, 128]  # a residual unit and an attention module each
@@ -46,7 +46,6 @@ tolerance: 0.1         # seconds, on onset and on offset
 quick:                 # what --quick changes: a size for 2 cores
   number_of_epochs: 25
   batch_size: 8
-  lr: 0.002
   sample_rate: 16000
   n_fft: 1024
   n_mels: 64

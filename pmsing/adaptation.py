@@ -14,13 +14,13 @@ from pydantic import BeforeValidator, Field, NonNegativeInt, PositiveInt, model_
 from pmsing.adversarial import OUTPUT, AdaptationBrain
 from pmsing.data.corpus import Utterance, labels_digest
 from pmsing.data.dataset import Dataset, corpus_of, divide, known_singers, require
-from pmsing.data.loading import SYNTHETIC
 from pmsing.data.unlabelled import read_unlabelled
 from pmsing.labels import CLASSES
 from pmsing.models import PhonationModel
 from pmsing.models.discriminator import SingerDiscriminator
 from pmsing.scoring import Predictions, Scorecard, predict
 from pmsing.training import DetectionKeys, DetectionRecipe
+from singlab.corpora import SYNTHETIC
 from singlab.errors import InputError
 from singlab.files import read_json
 from singlab.model_folder import locate

@@ -7,25 +7,18 @@ from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
 
-import typer
 from typer import Argument, Option
 
 from pmsing.labels import MODES, vocabulary
+from singlab.cli import Channel, Device, Imports, announce, import_files, make_app
 from singlab.errors import InputError, Problems, console
 
-app = typer.Typer(
-    help="Phonation modes (breathy, neutral, pressed) in recordings of one unaccompanied voice.",
-    no_args_is_help=True,
-    add_completion=False,
-    pretty_exceptions_enable=False,
-    rich_markup_mode=None,
+app = make_app(
+    "pmsing", "pnet", "Phonation modes (breathy, neutral, pressed) in recordings of one unaccompanied voice."
 )
 
 Format = StrEnum("Format", ["csv", "json", "audacity", "textgrid", "audition"])
 Rule = StrEnum("Rule", ["paper", "released"])
-Imports = Annotated[
-    list[Path] | None, Option("--import", metavar="FILE", help="A Python file with your own model or corpus.")
-]
 LabelMap = Annotated[
     list[str] | None,
     Option("--label", metavar="TEXT=LABEL", help="Another spelling, such as belt=pressed. May be repeated."),
@@ -38,25 +31,6 @@ def _label_map(pairs: list[str] | None) -> dict[str, str]:
     return {text: label for text, _, label in (pair.rpartition("=") for pair in pairs or [])}
 
 
-def _import(paths: list[Path] | None) -> None:
-    for path in paths or []:
-        from singlab.registry import import_file
-
-        import_file(path)
-
-
-@app.command(context_settings={"allow_extra_args": True, "ignore_unknown_options": True}, add_help_option=False)
-def train(context: typer.Context) -> None:
-    """Train and test a model: pmsing train pnet [--key=value ...]."""
-    from singlab.training.options import parse_options
-
-    options = parse_options(context.args, "pmsing train")
-
-    from pmsing.training import run_recipe
-
-    print(run_recipe(options))
-
-
 @app.command()
 def detect(
     audio: Annotated[list[Path], Argument(help="Audio files, or folders to search.")],
@@ -64,12 +38,12 @@ def detect(
     format_name: Annotated[Format, Option("--format", case_sensitive=False)] = Format.csv,
     out: Annotated[Path | None, Option(metavar="DIR", help="Write a file per recording here.")] = None,
     overwrite: Annotated[bool, Option("--overwrite", help="Replace files that --out already holds.")] = False,
-    channel: Annotated[int | None, Option(min=1, help="Use this channel, from 1, and not the mean.")] = None,
-    device: Annotated[str, Option(help="auto, cpu, cuda or cuda:N.")] = "auto",
+    channel: Channel = None,
+    device: Device = "auto",
     imports: Imports = None,
 ) -> None:
     """Find the phonation segments in recordings of one unaccompanied voice."""
-    from singlab.outputs import gather_audio
+    from singlab.outputs import gather_audio, good_results
 
     files = gather_audio(audio)
     several = len(audio) > 1 or audio[0].is_dir()
@@ -81,9 +55,11 @@ def detect(
     from pmsing import Detector
     from pmsing import detect_command as command
 
-    _import(imports)
+    import_files(imports)
     problems = Problems()
-    results = command.detect_files(Detector.load(model, device), files, channel, problems)
+    detector = Detector.load(model, device)
+    announce(detector.model.corpora)
+    results = good_results(files, detector.many(files, channel), problems)
     if out is not None:
         command.write_files(results, command.targets_in(out, files, format_name), format_name, overwrite, problems)
     else:
@@ -130,7 +106,7 @@ def check(
     from singlab.cache import Cache
     from singlab.text_table import aligned
 
-    _import(imports)
+    import_files(imports)
     with tempfile.TemporaryDirectory() as scratch:
         corpus = load_corpus(folder, Cache(Path(scratch)), _label_map(label))
     print(f"{corpus.name}: no problems\n{aligned(statistics_table(corpus.utterances))}")

@@ -16,7 +16,7 @@ from pmsing.models import PhonationModel
 from singlab.annotations import format_annotation
 from singlab.files import atomic, read_json, write_json
 from singlab.metrics import Tally, tally
-from singlab.metrics.bootstrap import interval
+from singlab.metrics.bootstrap import follow, interval
 from singlab.metrics.dcase import dcase_available, dcase_scores
 from singlab.segments import Segment
 
@@ -83,10 +83,7 @@ def resampled(folder: Path, path: str) -> tuple[list[str], Callable[[np.ndarray]
 
 
 def _score_of(counts: Tally, steps: Sequence[str], index: np.ndarray) -> float | None:
-    value: Any = counts[index].scores()
-    for step in steps:
-        value = (value or {}).get(step)
-    return value
+    return follow(counts[index].scores(), steps)
 
 
 def write_predictions(folder: Path, sets: Mapping[str, Predictions]) -> None:

@@ -10,19 +10,16 @@ from pydantic import Field
 from torch.utils.data import DataLoader
 
 from pmsing.brains import DetectionBrain
-from pmsing.data.batches import Example, cached_examples, loader
+from pmsing.data.batches import Collate, Example, cached_examples
 from pmsing.data.corpus import Utterance, statistics, statistics_table
 from pmsing.data.dataset import DataKeys, Dataset, corpus_of, divide, require
 from pmsing.labels import MODES
 from pmsing.models import PhonationModel
 from pmsing.scoring import Predictions, Scorecard, predict, resampled, write_predictions
-from singlab.cache import Cache
-from singlab.errors import InputError
 from singlab.files import write_text
-from singlab.model_folder import model_digest
-from singlab.registry import describe
 from singlab.splits import SPLITS
-from singlab.text_table import aligned, fraction
+from singlab.text_table import aligned, fraction, span
+from singlab.training.batching import LengthBuckets
 from singlab.training.keys import RunKeys
 from singlab.training.recipe import Recipe, run_recipe
 from singlab.training.run import Run
@@ -43,40 +40,19 @@ class DetectionRecipe(Recipe):
     Keys: ClassVar[type[RunKeys]] = DetectionKeys
     objects: ClassVar[tuple[str, ...]] = ("frontend", "network", "decoder", "loss", "opt_class", "lr_annealing")
     scoring_keys = frozenset({"decoder", "tolerance"})
+    model_class = PhonationModel
     model: PhonationModel
 
     def __init__(self, settings: Settings) -> None:
         super().__init__(settings)
-        self.keys: Any = settings.keys
-        self.cache = Cache(self.keys.cache_folder)
-        self.model = self._model()
-        self.parent = self.model.provenance
         self.dataset = self._dataset()
         self.corpus = self.dataset.corpus.name
         require(self.dataset, SPLITS if self.keys.number_of_epochs else ["test"], self.dataset.sources)
-        self.inputs = {"labels": self.dataset.digest}
-        if self.keys.pretrained is not None:
-            self.inputs["pretrained"] = model_digest(self.keys.pretrained)
+        self.inputs["labels"] = self.dataset.digest
         self.examples: dict[str, Example] = {}
 
     def _dataset(self) -> Dataset:
         return divide(self.keys, corpus_of(self.keys), self.parent.get("seen", {}))
-
-    def _model(self) -> PhonationModel:
-        """A pretrained model brings its own front end, statistics and network."""
-        if self.keys.pretrained is None:
-            model = PhonationModel(*(self.hparams[name] for name in ("frontend", "network", "decoder")))
-            model.describe()  # a part that cannot be saved must fail before training, not after
-            return model
-        model = PhonationModel.load(self.keys.pretrained)
-        for name in {"frontend", "network"} & self.hparams.keys():
-            asked = self.settings.overridden & {name, *self.settings.uses[name]}
-            if describe(self.hparams[name]) != describe(getattr(model, name)):
-                if asked:
-                    raise InputError(f"--{min(asked)}: the {name} of {self.keys.pretrained} cannot be changed")
-                logger.info("The %s is that of %s, not the YAML's", name, self.keys.pretrained)
-        model.decoder = self.hparams.get("decoder") or model.decoder
-        return model
 
     @property
     def title(self) -> str:
@@ -107,8 +83,10 @@ class DetectionRecipe(Recipe):
             self.model.check_rate(utterance.recording.path, utterance.recording.sample_rate)
 
     def batches(self, utterances: Sequence[Utterance], seed: int | None = None) -> DataLoader:
+        """Shuffled by `seed` and the epoch, if there is a seed."""
         examples = [self.examples[utterance.id] for utterance in utterances]
-        return loader(examples, self.model.stride, self.keys.batch_size, seed, self.keys.num_workers)
+        buckets = LengthBuckets([example.frames for example in examples], self.keys.batch_size, seed)
+        return self.data_loader(examples, buckets, Collate(self.model.stride))
 
     def make_brain(self, run: Run) -> DetectionBrain:
         return self.hparams.get("brain", DetectionBrain)({"model": self.model}, self.hparams, run, self.title)
@@ -160,13 +138,7 @@ class DetectionRecipe(Recipe):
         return {
             "corpus_note": self.dataset.corpus.note,
             "source_singers": self.dataset.sources,
-            "pretrained_on": self.pretrained_on,
         }
-
-    @property
-    def pretrained_on(self) -> list[str]:
-        """The corpora of the model's ancestors, the first first."""
-        return [*self.parent.get("pretrained_on", []), self.parent["corpus"]] if "corpus" in self.parent else []
 
     def provenance(self) -> dict[str, Any]:
         division = DataKeys.model_fields.keys() - RunKeys.model_fields.keys() - {"splits"} | {"split_seed"}
@@ -197,7 +169,7 @@ class DetectionRecipe(Recipe):
         for name, scores in cls.scored_sets(results).items():
             classes = [scores["per_class"].get(mode, {}).get("f_score") for mode in MODES]
             rest = [scores["error_rate"], *classes, scores["frame_accuracy"], scores["released"]["f_score"]]
-            spread = "–".join(f"{edge:.2f}" for edge in scores["f_score_interval"] or []) or "-"
+            spread = span(scores["f_score_interval"])
             rows.append([name, fraction(scores["f_score"]), spread, *map(fraction, rest)])
         note = f" ({results['corpus_note']})" if results["corpus_note"] else ""
         return (

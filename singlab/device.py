@@ -41,7 +41,8 @@ def device_name(device: torch.device) -> str:
         return torch.cuda.get_device_name(device)
     facts = torch.cpu.get_capabilities() if hasattr(torch.cpu, "get_capabilities") else {}
     name = facts.get("cpu_name") or platform.machine()
-    return f"{name}, {torch.get_num_threads()} threads"
+    threads = torch.get_num_threads()
+    return f"{name}, {threads} thread" + "s" * (threads > 1)
 
 
 def tune_cpu_training() -> None:

@@ -42,7 +42,7 @@ def suggestion(word: str, choices: Iterable[str]) -> str:
 def console() -> Iterator[None]:
     """Wraps a program: progress goes to standard error, and a user's error ends it without a traceback."""
     handler = logging.StreamHandler()
-    loggers = [logging.getLogger(name) for name in ("singlab", "pmsing")]
+    loggers = [logging.getLogger(name) for name in ("singlab", "pmsing", "tgcritic")]
     for logger in loggers:
         logger.addHandler(handler)
         logger.setLevel(logging.INFO)

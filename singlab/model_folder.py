@@ -28,6 +28,23 @@ class Model(nn.Module):
         self.frontend, self.network, self.decoder = frontend, network, decoder
         self.provenance: dict[str, Any] = {}
 
+    @property
+    def corpora(self) -> list[str]:
+        """What a loaded model learnt from, the first first, each with what must be said about it."""
+        if "corpus" not in self.provenance:
+            return []
+        note = f" ({note})" if (note := self.provenance.get("corpus_note")) else ""
+        earlier = self.provenance.get("pretrained_on", [])
+        own = [self.provenance["corpus"] + note] if self.provenance.get("epochs", 1) else []  # or it was only tested
+        return list(dict.fromkeys(earlier + own))
+
+    def check_rate(self, name: object, sample_rate: int) -> None:
+        if sample_rate < (needed := 2 * float(self.frontend.bandwidth)):
+            raise InputError(
+                f"{name}: its sample rate of {sample_rate} Hz is too low for this model, which was trained on "
+                f"sound up to {needed / 2:g} Hz and needs at least {needed:g} Hz"
+            )
+
     def describe(self) -> dict[str, Any]:
         return {name: registry.describe(getattr(self, name)) for name in PARTS}
 

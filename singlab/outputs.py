@@ -2,12 +2,15 @@
 
 import os
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from pathlib import Path
 
+from tqdm import tqdm
+
 from singlab.audio import AUDIO_SUFFIXES
-from singlab.errors import InputError
+from singlab.errors import InputError, Problems
 from singlab.files import find_files, write_text
+from singlab.parallel import Result
 
 
 def gather_audio(arguments: Sequence[Path]) -> dict[Path, str]:
@@ -41,3 +44,14 @@ def write_result(path: Path, text: str, overwrite: bool) -> None:
     if path.exists() and not overwrite and path.read_bytes() != text.encode():
         raise InputError(f"{path}: exists already and is left as it is; pass --overwrite to replace it")
     write_text(path, text)
+
+
+def good_results(
+    files: Collection[Path], results: Iterable[Result | InputError], problems: Problems
+) -> Iterator[tuple[Path, Result]]:
+    """Pairs files with their results under a progress bar. A bad file goes to `problems`, and stops nothing."""
+    for path, result in tqdm(zip(files, results, strict=True), total=len(files), leave=False, disable=None, delay=1):
+        if isinstance(result, InputError):
+            problems.add(str(result))
+        else:
+            yield path, result

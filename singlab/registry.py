@@ -116,6 +116,9 @@ def _code(module: str) -> str:
 def source_digest(parts: Iterable[Any]) -> str:
     """Changes when the code of any of these objects or their submodules does, libraries aside."""
     objects = [inner for part in parts for inner in (part.modules() if hasattr(part, "parameters") else [part])]
-    modules = {cls.__module__ for item in objects for cls in type(item).__mro__}
-    libraries = {"torch", "speechbrain", *sys.stdlib_module_names}
+    return module_digest({cls.__module__ for item in objects for cls in type(item).__mro__})
+
+
+def module_digest(modules: Iterable[str]) -> str:
+    libraries = {"torch", "speechbrain", "nnAudio", *sys.stdlib_module_names}
     return digest(sorted(_code(module) for module in modules if module.partition(".")[0] not in libraries))

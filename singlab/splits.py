@@ -1,12 +1,16 @@
 """Training, validation and test sets that depend on `split_seed` alone, and the file that records them."""
 
+import logging
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
 from singlab.delimited import as_text, read_table
-from singlab.errors import Problems
+from singlab.errors import InputError, Problems
 from singlab.files import digest, read_text
+from singlab.training.keys import CorpusKeys
+
+logger = logging.getLogger(__name__)
 
 SPLITS = ("train", "valid", "test")
 UNUSED = "unused"
@@ -56,3 +60,21 @@ def read_splits(path: Path, ids: Sequence[str]) -> Mapping[str, str]:
         problems.add(f"{path}: lacks {len(missing)} of the corpus's ids, such as '{missing[0]}'")
     problems.raise_any()
     return result
+
+
+def draw_splits(keys: CorpusKeys, groups: Mapping[str, tuple[str, str]], kept: Mapping[str, str]) -> dict[str, str]:
+    """Each id's split, from the `splits` file or else by its (group, stratum).
+
+    `kept` holds the splits that a pretrained model saw. What it learnt from must not become test data.
+    """
+    if keys.splits is not None:
+        splits = dict(read_splits(keys.splits, list(groups)))
+        if leaked := [name for name, split in kept.items() if split != "test" and splits[name] == "test"]:
+            raise InputError(f"{keys.splits}: tests on {leaked[0]}, which the pretrained model has learnt from")
+        return splits
+    drawn = assign(groups.values(), keys.split_seed, keys.folds, keys.fold)
+    for name, split in sorted(kept.items(), key=lambda pair: -SPLITS.index(pair[1])):
+        drawn[groups[name][0]] = split
+    if kept:
+        logger.info("%d items keep the split that they had for the pretrained model", len(kept))
+    return {name: drawn[group] for name, (group, _) in groups.items()}

@@ -14,3 +14,7 @@ def aligned(rows: Sequence[Sequence[str]]) -> str:
 
 def fraction(value: float | None) -> str:
     return "-" if value is None else f"{value:.3f}"
+
+
+def span(bounds: Sequence[float] | None) -> str:
+    return "{:.2f} to {:.2f}".format(*bounds) if bounds else "-"

@@ -1,6 +1,7 @@
 import json
 import subprocess
 import sys
+from functools import partial
 from pathlib import Path
 
 import av
@@ -40,10 +41,13 @@ def flags(overrides):
     return [f"--{key}={value}" for key, value in overrides.items()]
 
 
-def pmsing(*arguments):
+def _command(name, *arguments):
     """Runs the command in a process of its own."""
-    command = [sys.executable, "-c", "from pmsing.cli import main; main()", *map(str, arguments)]
+    command = [sys.executable, "-c", f"from {name}.cli import main; main()", *map(str, arguments)]
     return subprocess.run(command, capture_output=True, text=True)
+
+
+pmsing, tgcritic = partial(_command, "pmsing"), partial(_command, "tgcritic")
 
 
 def weights(folder):

@@ -100,12 +100,13 @@ def test_a_failed_row_stops_no_other_and_changed_code_or_labels_rerun(tiny):
     data = synthetic_folder(Cache(Path("own")), 0, 0.02)
     Path("my_model.py").write_text(OWN_MODEL)
     network = "network: !new:my_model.Frames {size: 192}"
-    rows = f"  - {{name: broken, base: pnet_demo, overrides: {{lr: 1e38}}}}\n  - {{name: own, base: pnet_demo, overrides: {{{network}}}}}\n"
+    rows = "  - {name: broken, base: pnet_demo, overrides: {lr: 1e38}}\n"
+    rows += f"  - {{name: own, base: pnet_demo, overrides: {{{network}}}}}\n"
     Path("mine.yaml").write_text(TABLE.replace("plain", "own", 1).split("  - {name: plain")[0] + rows)
     keys = {key: tiny[key] for key in ("cache_folder", "number_of_epochs", "device")} | {"data_folder": data}
     words = command("mine.yaml", "--seeds=1", "--import", "my_model.py", *flags(keys))
     done = subprocess.run(words, capture_output=True, text=True)
-    assert done.returncode == 1 and "broken, seed 1: failed (the training loss is nan" in done.stdout
+    assert done.returncode == 1 and "broken, seed 1: failed (the" in done.stdout and "loss is nan" in done.stdout
     assert "| own | 0." in done.stdout
 
     def reused():

@@ -11,5 +11,5 @@ rows:
     paper: {F-score: "0.539"}
   - name: No RNN
     base: smoothing_crnn
-    overrides: {rnn: none}
+    overrides: {rnn: none, smoothing_frames: 25}
     paper: {F-score: 67% lower}

@@ -8,7 +8,6 @@ from typing import NamedTuple
 import numpy as np
 import torch
 from torch import Tensor
-from torch.utils.data import DataLoader
 
 from pmsing.data.corpus import Utterance
 from pmsing.labels import CLASSES
@@ -17,7 +16,6 @@ from singlab.cache import Cache, Recording
 from singlab.parallel import parallel_map
 from singlab.registry import describe, source_digest
 from singlab.segments import IGNORE_INDEX, crop, to_frames
-from singlab.training.batching import LengthBuckets
 
 
 @dataclass(frozen=True)
@@ -77,16 +75,3 @@ class Collate:
             features[i, : example.frames], targets[i, : example.frames] = rows[i], example.targets()
         utterances = [example.utterance for example in examples]
         return Batch(utterances, torch.from_numpy(features), torch.tensor(lengths), torch.from_numpy(targets))
-
-
-def loader(
-    examples: Sequence[Example], stride: int, batch_size: int, seed: int | None = None, workers: int = 0
-) -> DataLoader:
-    """Shuffled by `seed` and the epoch, if there is a seed."""
-    return DataLoader(
-        examples,  # type: ignore[arg-type]
-        batch_sampler=LengthBuckets([example.frames for example in examples], batch_size, seed),
-        collate_fn=Collate(stride),
-        num_workers=workers,
-        generator=torch.Generator(),  # or starting workers would draw from the model's random numbers
-    )

@@ -89,4 +89,4 @@ def read_clips(folder: Path, reading: Reading) -> Corpus | None:
         logger.info("Clips left out, as they are in none of the three modes: %s", ", ".join(left))
     stand_ins = [f"{w} stands in for {mode(w)}" for w in sorted(words) if mode(w) not in (None, w) and w[1:]]
     collections = sorted({name.collection for name in names.values() if name})
-    return ClipCorpus(f"{' + '.join(collections)} (spliced clips)", tuple(clips), ", ".join(stand_ins))
+    return ClipCorpus(f"spliced {' + '.join(collections)} clips", tuple(clips), ", ".join(stand_ins))

@@ -8,9 +8,9 @@ from typing import Any, TypeVar
 
 from singlab.annotations import Vocabulary
 from singlab.cache import Cache, Recording
+from singlab.corpora import read_each
 from singlab.errors import Problems
 from singlab.files import digest
-from singlab.parallel import parallel_map
 from singlab.segments import IGNORE, Segment
 
 Item = TypeVar("Item")
@@ -42,16 +42,7 @@ class Reading:
 
     def each(self, read: Callable[[Item], Sequence[Utterance]], items: Sequence[Item]) -> list[Utterance]:
         """Reads items in parallel. One that raises `InputError` is reported and left out."""
-
-        def attempt(item: Item) -> tuple[Sequence[Utterance], Problems]:
-            problems = Problems()
-            with problems.collect():
-                return read(item), problems
-            return [], problems
-
-        results = parallel_map(attempt, items, "checking")
-        self.problems.messages += [message for _, problems in results for message in problems.messages]
-        return [utterance for utterances, _ in results for utterance in utterances]
+        return read_each(read, items, self.problems)
 
 
 @dataclass(frozen=True)

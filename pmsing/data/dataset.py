@@ -1,12 +1,8 @@
 """A corpus divided for one experiment: who is the source singer, and what is trained and tested on."""
 
-import logging
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from pathlib import Path
-from typing import Literal, Self
-
-from pydantic import Field, model_validator
+from typing import Literal
 
 from pmsing.data.corpus import Corpus, Utterance, labels_digest
 from pmsing.data.loading import load_corpus
@@ -14,32 +10,18 @@ from singlab.cache import Cache
 from singlab.delimited import format_table
 from singlab.errors import InputError, suggestion
 from singlab.files import digest
-from singlab.splits import SPLITS, UNUSED, assign, read_splits
-from singlab.training.keys import Names, RunKeys
-
-logger = logging.getLogger(__name__)
+from singlab.splits import SPLITS, UNUSED, draw_splits
+from singlab.training.keys import CorpusKeys, Names
 
 PAPER_SOURCE = "DM"
 
 
-class DataKeys(RunKeys):
+class DataKeys(CorpusKeys):
     """The YAML keys that choose and divide a phonation corpus."""
 
     source_singer: Names = None
     split_by: Literal["utterance", "song", "singer"] = "utterance"
-    folds: int | None = Field(None, ge=2)
-    fold: int = Field(0, ge=0)
-    splits: Path | None = None
     label_map: dict[str, str] = {}
-    skip_bad_files: bool = False
-    synthetic_seed: int = Field(0, ge=0)
-    synthetic_size: float = Field(1.0, gt=0, le=100)
-
-    @model_validator(mode="after")
-    def _fold_exists(self) -> Self:
-        if self.fold >= (self.folds or 1):
-            raise ValueError(f"fold counts from 0 and must be below folds, which is {self.folds}")
-        return self
 
 
 @dataclass(frozen=True)
@@ -111,23 +93,11 @@ def _sources(keys: DataKeys, corpus: Corpus) -> list[str]:
 
 
 def _splits(keys: DataKeys, corpus: Corpus, sources: Sequence[str], seen: Mapping[str, str]) -> dict[str, str]:
-    kept = _inherited(corpus.utterances, seen)
-    if keys.splits is not None:
-        splits = dict(read_splits(keys.splits, [u.id for u in corpus.utterances]))
-        if leaked := [name for name, split in kept.items() if split != "test" and splits[name] == "test"]:
-            raise InputError(f"{keys.splits}: tests on {leaked[0]}, which the pretrained model has learnt from")
-        return splits
     by_singer = sources if keys.split_by == "singer" else []
     groups = {
         u.id: (u.singer, "") if u.singer in by_singer else corpus.group(u, keys.split_by) for u in corpus.utterances
     }
-    drawn = assign(groups.values(), keys.split_seed, keys.folds, keys.fold)
-    # What a pretrained model was trained on must not become test data, nor may the rest of its group.
-    for name, split in sorted(kept.items(), key=lambda pair: -SPLITS.index(pair[1])):
-        drawn[groups[name][0]] = split
-    if kept:
-        logger.info("%d utterances keep the split that they had for the pretrained model", len(kept))
-    return {name: drawn[group] for name, (group, _) in groups.items()}
+    return draw_splits(keys, groups, _inherited(corpus.utterances, seen))
 
 
 def corpus_of(keys: DataKeys) -> Corpus:

@@ -3,12 +3,12 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import ndimage
 
 from pmsing.labels import MODES
 from singlab.segments import Segment
 from singlab.voice import FRAME_RATE, Controls, Room, Voice
-from singlab.voice.tract import FRICATIVES, PLOSIVES, SONORANTS, VOWELS
+from singlab.voice.curves import rest_noises, smooth, wander
+from singlab.voice.tract import SONORANTS, VOWELS
 
 MAJOR_SCALE = np.array([-7, -5, -3, -1, 0, 2, 4, 5, 7])  # semitones around a song's key note
 LEGATO = 0.45  # the share of neighbouring events with no rest between them
@@ -49,36 +49,12 @@ def _events(singer: Singer, rng: np.random.Generator) -> tuple[list[tuple[int, i
     return events, max(end + tail, FRAME_RATE)
 
 
-def _smooth(curve: np.ndarray, frames: float) -> np.ndarray:
-    return ndimage.gaussian_filter1d(curve, frames, axis=0, mode="nearest")
-
-
-def _wander(frames: int, slowness: float, rng: np.random.Generator) -> np.ndarray:
-    """A random curve of unit deviation that changes over about `slowness` frames."""
-    noise = ndimage.gaussian_filter1d(rng.standard_normal(frames), slowness, mode="wrap")
-    return noise * np.sqrt(2 * np.sqrt(np.pi) * slowness)
-
-
 def _notes(start: int, end: int, rng: np.random.Generator) -> list[int]:
     """The frames at which an event's notes begin."""
     starts = [start]
     while (following := starts[-1] + int(rng.integers(22, 90))) < end - 15:
         starts.append(following)
     return starts
-
-
-def _rest_noises(
-    gap_start: int, gap_end: int, amplitude: float, rng: np.random.Generator
-) -> list[tuple[str, int, int, float]]:
-    """What fills a rest: a breath if there is time, and mostly a consonant that leads into the next note."""
-    noises = []
-    consonant = min(gap_end - gap_start, int(rng.integers(8, 15))) if rng.random() < 0.8 else 0
-    if consonant:
-        kind = str(rng.choice(FRICATIVES + PLOSIVES))
-        noises.append((kind, gap_end - consonant, consonant, amplitude * 10 ** rng.uniform(-1.1, -0.4)))
-    if (room := gap_end - consonant - gap_start - 4) >= 14 and rng.random() < 0.8:
-        noises.append(("breath", gap_start + 3, room, amplitude * 10 ** rng.uniform(-1.5, -0.9)))
-    return noises
 
 
 def phrase(singer: Singer, key: float, gain_db: float, rng: np.random.Generator) -> tuple[Controls, list[Segment]]:
@@ -97,7 +73,7 @@ def phrase(singer: Singer, key: float, gain_db: float, rng: np.random.Generator)
         event_db = singer.level_db + gain_db + 2.5 * rng.standard_normal()
         gate[start:end] = 1
         if not legato:
-            noises += _rest_noises(last_end, start, 10 ** (event_db / 20), rng)
+            noises += rest_noises(last_end, start, 10 ** (event_db / 20), rng)
         for note in _notes(start, end, rng):
             at = begin if note == start else note
             level_db[at:] = event_db + 1.5 * rng.standard_normal()
@@ -113,23 +89,23 @@ def phrase(singer: Singer, key: float, gain_db: float, rng: np.random.Generator)
                 level_db[note - 3 : note + 3] -= rng.uniform(3, 9)
         last_end = end
 
-    effort = _smooth(effort, 2.5) + EFFORT_WITHIN_EVENT * _wander(frames, 12, rng)
+    effort = smooth(effort, 2.5) + EFFORT_WITHIN_EVENT * wander(frames, 12, rng)
     rate, depth = singer.vibrato
-    turns = np.cumsum(rate * (1 + 0.05 * _wander(frames, 30, rng))) / FRAME_RATE
-    vibrato = depth * _smooth(np.clip(held / 25 - 0.6, 0, 1), 3) * np.sin(2 * np.pi * turns)
-    pitch = _smooth(pitch, 2.5) + vibrato + 0.08 * _wander(frames, 8, rng)
-    level_db = _smooth(level_db, 2) + 1.2 * _wander(frames, 15, rng) + 1.5 * vibrato
+    turns = np.cumsum(rate * (1 + 0.05 * wander(frames, 30, rng))) / FRAME_RATE
+    vibrato = depth * smooth(np.clip(held / 25 - 0.6, 0, 1), 3) * np.sin(2 * np.pi * turns)
+    pitch = smooth(pitch, 2.5) + vibrato + 0.08 * wander(frames, 8, rng)
+    level_db = smooth(level_db, 2) + 1.2 * wander(frames, 15, rng) + 1.5 * vibrato
 
     def by_effort(breathy: float, neutral: float, pressed: float) -> np.ndarray:
         return neutral + effort * np.where(effort < 0, neutral - breathy, pressed - neutral)
 
     controls = Controls(
         f0=440 * 2 ** ((pitch - 69) / 12),
-        level=10 ** (level_db / 20) * _smooth(gate, 1.3),
+        level=10 ** (level_db / 20) * smooth(gate, 1.3),
         rd=np.exp(by_effort(*np.log(singer.rd))),
-        hnr_db=by_effort(*singer.hnr_db) + 1.5 * _wander(frames, 20, rng),
+        hnr_db=by_effort(*singer.hnr_db) + 1.5 * wander(frames, 20, rng),
         jitter=np.exp(by_effort(*np.log([0.004, 0.0015, 0.002]))),
-        formants=_smooth(formants, 2),
+        formants=smooth(formants, 2),
         noises=noises,
     )
     return controls, [Segment(a / FRAME_RATE, b / FRAME_RATE, MODES[mode]) for a, b, mode in events]

@@ -9,11 +9,11 @@ from typing import Any
 
 import numpy as np
 
-from pmsing.data.loading import SYNTHETIC_MARKER
 from pmsing.data.phrases import Singer, phrase
 from pmsing.data.pmsing import LISTS
 from singlab.audio import write_wav
 from singlab.cache import Cache
+from singlab.corpora import SYNTHETIC_MARKER
 from singlab.files import write_json
 from singlab.parallel import parallel_map
 from singlab.voice import SAMPLE_RATE, Room, Voice, sing

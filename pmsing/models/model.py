@@ -29,13 +29,6 @@ class PhonationModel(Model):
             raise InputError(f"the network's input_size is {size}, but the front end gives {frontend.size} features")
         self.stride: int = getattr(network, "stride", 1)
 
-    def check_rate(self, name: object, sample_rate: int) -> None:
-        if sample_rate < (needed := 2 * float(self.frontend.bandwidth)):
-            raise InputError(
-                f"{name}: its sample rate of {sample_rate} Hz is too low for this model, which was trained on "
-                f"sound up to {needed / 2:g} Hz and needs at least {needed:g} Hz"
-            )
-
     def feature_blocks(self, audio: Audio) -> Iterator[np.ndarray]:
         """Consecutive (frames, size) blocks of features, equal to those of the whole recording at once."""
         hop, context = self.frontend.hop_samples, self.frontend.context

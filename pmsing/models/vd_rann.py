@@ -110,7 +110,7 @@ class VDRANN(nn.Module):
         widths: tuple[PositiveInt, ...] = (32, 64, 128),
         patch_frames: PositiveInt = 32,
         vowel_range_db: NonNegativeFloat = 12,
-        vowel_dip_db: PositiveFloat = 3,
+        vowel_dip_db: PositiveFloat = 1,
     ) -> None:
         super().__init__()
         self.input_size, self.patch_frames = input_size, patch_frames

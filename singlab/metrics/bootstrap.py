@@ -1,6 +1,7 @@
 """Confidence intervals by resampling recordings."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from typing import Any
 
 import numpy as np
 
@@ -15,3 +16,10 @@ def interval(statistic: Callable[[np.ndarray], float | None], count: int) -> lis
     values = [statistic(rng.integers(count, size=count)) for _ in range(RESAMPLES)]
     defined = [value for value in values if value is not None]
     return np.percentile(defined, [2.5, 97.5]).tolist() if defined else None
+
+
+def follow(scores: Any, steps: Sequence[str]) -> float | None:
+    """A score within nested scores, or None if a resample lacks its class."""
+    for step in steps:
+        scores = (scores or {}).get(step)
+    return scores

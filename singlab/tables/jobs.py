@@ -82,8 +82,6 @@ class Table:
     def _finished(self, settings: Settings, train: bool, rescore: Path | None = None) -> Run | None:
         recipe: Recipe = settings.recipe(settings)
         run = recipe.plan(self.runs_folder, rescore)
-        if train and not run.finished:
-            with run.claim():
-                if not run.finished:  # another job may have done it while this one waited
-                    recipe.execute(run) if rescore is None else recipe.rescore(run, rescore)
+        if train:
+            recipe.complete(run, rescore)
         return run if run.finished else None

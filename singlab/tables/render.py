@@ -105,7 +105,7 @@ def results_sheet(table: Table, collected: Collected) -> Sheet:
     devices = distinct([f"{r['device']}, {r['precision']}" for r in collected.results])
     notes = [
         f"Corpus: {corpus}. Models: {_size(table)}. Hardware: {devices}.",
-        f"Mean ± deviation over the seeds {', '.join(map(str, spec.seeds))}.",
+        f"{'Mean ± deviation over the seeds' if spec.seeds[1:] else 'Seed'} {', '.join(map(str, spec.seeds))}.",
     ]
     if any(cell.interval for cell in cells.values()):
         notes.append("Brackets hold 95% bootstrap intervals over test items, paired for Δ.")

@@ -52,11 +52,15 @@ def status(table: Table) -> tuple[dict[str, Run | None], dict[str, str]]:
     """Each job's finished run, and the faults that keep a job from starting."""
     finished: dict[str, Run | None] = {}
     faults = {}
-    for job in table.jobs:
-        try:
-            finished[str(job)] = table.result(job, train=False)
-        except InputError as error:
-            finished[str(job)], faults[str(job)] = None, str(error)
+    logging.disable(logging.WARNING)  # each job's own log has what reading its corpus says
+    try:
+        for job in table.jobs:
+            try:
+                finished[str(job)] = table.result(job, train=False)
+            except InputError as error:
+                finished[str(job)], faults[str(job)] = None, str(error)
+    finally:
+        logging.disable(logging.NOTSET)
     if faults and len(faults) == sum(job.row.parent is None for job in table.jobs) and len(set(faults.values())) == 1:
         raise InputError(next(iter(faults.values())))  # the corpus is at fault, and not a row
     return finished, {job: fault.splitlines()[0] for job, fault in faults.items()}

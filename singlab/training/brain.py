@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 import speechbrain as sb
 import torch
-from speechbrain.utils.checkpoints import torch_recovery, torch_save
+from speechbrain.utils.checkpoints import DEFAULT_SAVE_HOOKS, get_default_hook, torch_recovery, torch_save
 from speechbrain.utils.epoch_loop import EpochCounter
 from torch import Tensor, nn
 from torch.utils.data import DataLoader
@@ -58,7 +58,7 @@ class BaseBrain(sb.Brain):
         self.train_figures: dict[str, float] = {}
         checkpointer.add_recoverables({**self.modules, "counter": self.epoch_counter})
         checkpointer.add_recoverable("history", self.history, torch_recovery, torch_save)
-        if self.scheduler is not None:
+        if get_default_hook(self.scheduler, DEFAULT_SAVE_HOOKS):  # some follow the epoch alone, and have no state
             checkpointer.add_recoverable("scheduler", self.scheduler)
 
     def validation_scores(self) -> dict[str, float]:

@@ -1,9 +1,9 @@
 """The plain YAML keys that every recipe reads, with their types and limits."""
 
 from pathlib import Path
-from typing import Annotated, Any, ClassVar, Literal
+from typing import Annotated, Any, ClassVar, Literal, Self
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, field_validator
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, field_validator, model_validator
 
 
 def _names(value: Any) -> Any:
@@ -56,4 +56,22 @@ class RunKeys(BaseModel):
     def verbatim(cls) -> set[str]:
         """Keys whose command-line value is text even if it looks like a number, as the singer `01` does."""
         names = {name for name, field in cls.model_fields.items() if BeforeValidator(_names) in field.metadata}
-        return cls.paths() | names
+        texts = {name for name, field in cls.model_fields.items() if field.annotation is str}
+        return cls.paths() | names | texts
+
+
+class CorpusKeys(RunKeys):
+    """The keys that choose and divide a corpus, whatever its task."""
+
+    folds: int | None = Field(None, ge=2)
+    fold: int = Field(0, ge=0)
+    splits: Path | None = None
+    skip_bad_files: bool = False
+    synthetic_seed: int = Field(0, ge=0)
+    synthetic_size: float = Field(1.0, gt=0, le=100)
+
+    @model_validator(mode="after")
+    def _fold_exists(self) -> Self:
+        if self.fold >= (self.folds or 1):
+            raise ValueError(f"fold counts from 0 and must be below folds, which is {self.folds}")
+        return self

@@ -10,12 +10,14 @@ from typing import Any, ClassVar
 
 import numpy as np
 import torch
+from torch.utils.data import DataLoader
 
+from singlab.cache import Cache
 from singlab.device import device_name, pick_device, pick_precision, tune_cpu_training
 from singlab.errors import InputError
 from singlab.files import read_json, remove, write_json
-from singlab.model_folder import Model, model_digest
-from singlab.registry import import_file, source_digest
+from singlab.model_folder import PARTS, Model, model_digest
+from singlab.registry import describe, import_file, source_digest
 from singlab.training.brain import BaseBrain
 from singlab.training.keys import RunKeys
 from singlab.training.options import Options
@@ -32,6 +34,8 @@ class Recipe(ABC):
     objects: ClassVar[tuple[str, ...]]  # the YAML's entries that the recipe takes from `hparams`
     scoring_keys: ClassVar[frozenset[str]] = frozenset()  # these can change without retraining
 
+    model_class: ClassVar[type[Model]]
+
     model: Model
     corpus: str  # its name, which every result carries
     inputs: dict[str, str]  # hashes of what is read from paths, with one named "labels"
@@ -44,6 +48,27 @@ class Recipe(ABC):
         pick_precision(settings.keys.precision, pick_device(settings.keys.device))  # refuses before any work
         if not settings.keys.number_of_epochs and settings.keys.pretrained is None:
             raise InputError("number_of_epochs: 0 tests a pretrained model, but there is none")
+        self.keys: Any = settings.keys
+        self.cache = Cache(self.keys.cache_folder)
+        self.model = self._model()
+        self.parent = self.model.provenance
+        self.inputs = {} if self.keys.pretrained is None else {"pretrained": model_digest(self.keys.pretrained)}
+
+    def _model(self) -> Model:
+        """A pretrained model brings its own front end, statistics and network."""
+        if self.keys.pretrained is None:
+            model = self.model_class(*(self.hparams[name] for name in PARTS))
+            model.describe()  # a part that cannot be saved must fail before training, not after
+            return model
+        model = self.model_class.load(self.keys.pretrained)
+        for name in {"frontend", "network"} & self.hparams.keys():
+            asked = self.settings.overridden & {name, *self.settings.uses[name]}
+            if describe(self.hparams[name]) != describe(getattr(model, name)):
+                if asked:
+                    raise InputError(f"--{min(asked)}: the {name} of {self.keys.pretrained} cannot be changed")
+                logger.info("The %s is that of %s, not the YAML's", name, self.keys.pretrained)
+        model.decoder = self.hparams.get("decoder") or model.decoder
+        return model
 
     @abstractmethod
     def prepare(self) -> None:
@@ -74,9 +99,14 @@ class Recipe(ABC):
         """The corpus's name, and its statistics under a header row."""
 
     @classmethod
-    @abstractmethod
     def resampled(cls, folder: Path, path: str) -> tuple[list[str], Callable[[np.ndarray], float | None]] | None:
         """For a score at `path` in a run's results: the test items, and the score on any selection of them."""
+        return None
+
+    def data_loader(self, dataset: Any, batches: Any, collate: Callable[[Any], Any]) -> DataLoader:
+        # A generator of its own, or starting the workers would draw from the model's random numbers.
+        workers, generator = self.keys.num_workers, torch.Generator()
+        return DataLoader(dataset, batch_sampler=batches, collate_fn=collate, num_workers=workers, generator=generator)
 
     def plan(self, shared_root: Path | None = None, rescore: Path | None = None) -> Run:
         """`rescore` is the run whose weights this one will test in place of training."""
@@ -84,26 +114,37 @@ class Recipe(ABC):
         inputs = self.inputs | ({"weights": model_digest(rescore)} if rescore else {})
         return Run.plan(self.settings, inputs, source_digest(parts), shared_root)
 
+    def complete(self, run: Run, rescore: Path | None = None) -> None:
+        """Finishes the run, unless it is finished or another job finishes it meanwhile."""
+        if not run.finished:
+            with run.claim():
+                if not run.finished:
+                    self.execute(run) if rescore is None else self.rescore(run, rescore)
+
     def execute(self, run: Run, test_only: bool = False) -> dict[str, Any]:
         """Trains what remains, tests the best epoch and saves it. The caller has claimed the run."""
         started = time.perf_counter()
         self.prepare()
-        training: dict[str, Any] = {"preparation_seconds": time.perf_counter() - started, "best_epoch": 0}
-        brain = self.make_brain(run)
+        seconds = time.perf_counter() - started
+        return self._finish(run, {"preparation_seconds": seconds, **self.train(run, test_only)})
+
+    def train(self, run: Run, test_only: bool) -> dict[str, Any]:
+        """Leaves the best weights in `self.model`, and returns the facts of the training."""
+        return self.train_brain(self.make_brain(run), test_only)
+
+    def train_brain(self, brain: BaseBrain, test_only: bool) -> dict[str, Any]:
         device = device_name(torch.device(brain.device))
-        logger.info("%s parameters, on %s in %s → %s", f"{self.parameters:,}", device, brain.precision, run.folder)
-        if self.settings.keys.number_of_epochs:
+        logger.info(
+            "%s parameters, on %s in %s → %s", f"{self.parameters:,}", device, brain.precision, brain.run.folder
+        )
+        facts: dict[str, Any] = {"device": device, "precision": brain.precision, "best_epoch": 0}
+        if self.keys.number_of_epochs:
             if not test_only:
                 self.fit(brain)
             brain.load_best()
             brain.history.plot(brain.best_epoch)
-            training["best_epoch"] = brain.best_epoch
-            training["valid"] = brain.history.epochs[brain.best_epoch - 1]["valid"]
-        training |= {
-            "epochs": len(brain.history.epochs),
-            "seconds_per_epoch": brain.history.seconds_per_epoch,
-        }
-        return self._finish(run, training | {"device": device, "precision": brain.precision})
+            facts |= {"best_epoch": brain.best_epoch, "valid": brain.history.epochs[brain.best_epoch - 1]["valid"]}
+        return facts | {"epochs": len(brain.history.epochs), "seconds_per_epoch": brain.history.seconds_per_epoch}
 
     def rescore(self, run: Run, trained: Path) -> dict[str, Any]:
         """Tests another run's weights under this one's decoder and scoring keys."""
@@ -114,12 +155,13 @@ class Recipe(ABC):
 
     @property
     def parameters(self) -> int:
-        return sum(parameter.numel() for parameter in self.model.parameters())
+        return sum(parameter.numel() for parameter in self.model.network.parameters())
 
     def _finish(self, run: Run, training: dict[str, Any]) -> dict[str, Any]:
         self.model.eval()
         facts = {
             "corpus": self.corpus,
+            "pretrained_on": self.model.corpora,
             "yaml": self.settings.path.name,
             "seed": self.settings.keys.seed,
             "epochs": training["epochs"],

@@ -28,6 +28,7 @@ OUTPUTS = (
     CHECKPOINTS,
     "model",
     "predictions",
+    "predictions.csv",
     "references",
     "tensorboard",
     "splits.csv",

@@ -1,0 +1,55 @@
+"""What the `pmsing` and `tgcritic` commands share. Nothing here imports torch."""
+
+import logging
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from typer import Option
+
+logger = logging.getLogger(__name__)
+
+Imports = Annotated[
+    list[Path] | None, Option("--import", metavar="FILE", help="A Python file with your own model or corpus.")
+]
+Device = Annotated[str, Option(help="auto, cpu, cuda or cuda:N.")]
+Channel = Annotated[int | None, Option(min=1, help="Use this channel, from 1, and not the mean.")]
+
+
+def make_app(name: str, example_yaml: str, description: str) -> typer.Typer:
+    """A command that has its `train` subcommand."""
+    app = typer.Typer(
+        help=description,
+        no_args_is_help=True,
+        add_completion=False,
+        pretty_exceptions_enable=False,
+        rich_markup_mode=None,
+    )
+
+    @app.command(
+        help=f"Train and test a model: {name} train {example_yaml} [--key=value ...].",
+        context_settings={"allow_extra_args": True, "ignore_unknown_options": True},
+        add_help_option=False,
+    )
+    def train(context: typer.Context) -> None:
+        from singlab.training.options import parse_options
+
+        options = parse_options(context.args, f"{name} train")
+
+        from singlab.training.recipe import run_recipe
+
+        print(run_recipe(options))
+
+    return app
+
+
+def import_files(paths: Sequence[Path] | None) -> None:
+    for path in paths or []:
+        from singlab.registry import import_file
+
+        import_file(path)
+
+
+def announce(corpora: Sequence[str]) -> None:
+    logger.info("Model trained on: %s", ", then ".join(corpora) or "an unknown corpus")

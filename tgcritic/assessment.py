@@ -1,0 +1,52 @@
+"""The quality classes, and what a critic returns."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, NamedTuple
+
+from singlab.errors import InputError
+
+if TYPE_CHECKING:
+    import pandas
+    from matplotlib.axes import Axes
+
+CLASSES = ("A", "M", "I")
+NAMES = ("Awesome", "Mediocre", "Inferior")
+WEIGHTS = (1.0, 0.5, 0.0)  # of the classes' probabilities in the weighted score (section 3.2)
+
+
+class TooLittleSinging(InputError):
+    """A recording that gets no score."""
+
+
+class CurvePoint(NamedTuple):
+    """One window, in seconds, and its weighted score."""
+
+    start: float
+    end: float
+    score: float
+
+
+@dataclass(frozen=True)
+class Assessment:
+    label: str  # A, M or I
+    probabilities: dict[str, float]
+    score: float  # from 0 (surely Inferior) to 1 (surely Awesome)
+    curve: Sequence[CurvePoint]  # the windows that hold singing
+
+    def to_dataframe(self) -> "pandas.DataFrame":
+        """The evaluation curve."""
+        import pandas
+
+        return pandas.DataFrame(self.curve)
+
+    def plot(self, axes: "Axes | None" = None) -> "Axes":
+        """The evaluation curve, in a new figure unless `axes` are given."""
+        from matplotlib import pyplot
+
+        axes = axes or pyplot.subplots(figsize=(11, 2.6), layout="constrained")[1]
+        axes.plot([(p.start + p.end) / 2 for p in self.curve], [p.score for p in self.curve], "o-", label="window")
+        axes.axhline(self.score, color="grey", linestyle=":", label=f"song: {self.label}")
+        axes.set(xlim=(0, self.curve[-1].end), ylim=(-0.03, 1.03), xlabel="seconds", ylabel="score")
+        axes.legend()
+        return axes

@@ -1,0 +1,90 @@
+"""TG-Critic's two inputs: the constant-Q transform (section 2.2) and the timbre vector (section 2.1)."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+import torch
+from nnAudio.features.cqt import CQT1992v2
+from pydantic import PositiveFloat, PositiveInt
+from torch import Tensor, nn
+
+from singlab.audio import Audio
+from singlab.chunks import overlapping
+from singlab.errors import InputError
+from singlab.registry import register
+from tgcritic.models.cross import CrossEncoder, CrossMel, Share, TimbreStatistics, timbregram
+from tgcritic.models.voicing import HOP, RATE, Voicing
+
+E2 = 82.41  # Hz
+FLOOR_DB = -40.0  # relative to the singing's level
+
+
+@register("cqt_timbre")
+class CriticFrontend(nn.Module):
+    """Holds the timbre encoder's weights, so that a model folder is all that scoring needs."""
+
+    timbre_mean: Tensor
+    timbre_scale: Tensor
+
+    def __init__(
+        self,
+        bins: PositiveInt = 96,
+        bins_per_octave: PositiveInt = 24,
+        f_min: PositiveFloat = E2,
+        timbre: bool = True,
+        timbre_f_max: PositiveFloat = 7600,
+        timbre_level_db: float | None = -23,
+        min_periodicity: Share = 0.6,
+        range_db: PositiveFloat = 30,
+        min_singing: Share = 0.7,
+    ) -> None:
+        super().__init__()
+        if f_min * 2 ** (bins / bins_per_octave) > RATE / 2:
+            raise InputError(f"{bins} CQT bins at {bins_per_octave} per octave reach past {RATE // 2} Hz")
+        self.bins, self.statistics = bins, TimbreStatistics()
+        self.cqt = CQT1992v2(RATE, HOP, f_min, None, bins, bins_per_octave, pad_mode="constant", verbose=False)
+        for name, buffer in list(self.cqt.named_buffers()):  # 6 MB of kernels that follow from the arguments
+            self.cqt.register_buffer(name, buffer, persistent=False)
+        self.mel = CrossMel(timbre_f_max, timbre_level_db, min_periodicity, range_db, min_singing)
+        self.encoder = CrossEncoder().requires_grad_(False).eval() if timbre else None
+        self.bandwidth = max(timbre_f_max * timbre, f_min * 2 ** (bins / bins_per_octave))
+        self.register_buffer("timbre_mean", torch.zeros(self.statistics.size))
+        self.register_buffer("timbre_scale", torch.ones(self.statistics.size))
+
+    def train(self, mode: bool = True) -> Any:
+        return super().train(False)  # the timbre encoder is never trained with the critic
+
+    def cqt_blocks(self, audio: Audio) -> Iterator[np.ndarray]:
+        """Consecutive (frames, bins) blocks of magnitudes, equal to those of the whole recording at once."""
+        context = self.cqt.kernel_width // 2 + -(self.cqt.kernel_width // 2) % HOP
+        for chunk in overlapping(audio.blocks(RATE), 1024 * HOP, context):
+            magnitudes = self.cqt(torch.from_numpy(chunk.data).to(self.timbre_mean.device))[0].T
+            yield magnitudes[chunk.start // HOP : -(-chunk.end // HOP)].cpu().numpy()
+
+    def timbre_vector(self, audio: Audio, voicing: Voicing) -> np.ndarray:
+        """Zeros for a model without timbre, and empty if no window holds enough singing."""
+        if self.encoder is None:
+            return np.zeros(self.statistics.size, np.float32)
+        embeddings = timbregram(self.mel, self.encoder, audio, voicing)
+        return self.statistics(embeddings) if len(embeddings) else np.zeros(0, np.float32)
+
+    def fit(self, timbre_vectors: Sequence[np.ndarray]) -> None:
+        """Takes the training vectors' statistics. Unscaled, the variances would be too small to count."""
+        vectors = torch.from_numpy(np.stack(timbre_vectors))
+        self.timbre_mean.copy_(vectors.mean(dim=0))
+        deviations = vectors.var(dim=0, correction=0).view(2, -1).mean(dim=1, keepdim=True).sqrt()  # per half
+        self.timbre_scale.copy_((1 / deviations.clamp(min=1e-6)).expand(2, len(self.timbre_mean) // 2).flatten())
+
+    def normalise_timbre(self, vectors: Tensor) -> Tensor:
+        return (vectors - self.timbre_mean) * self.timbre_scale
+
+    @staticmethod
+    def crop(cqt: np.ndarray, level_db: float, start: int, frames: int) -> np.ndarray:
+        """A window in log magnitude, relative to the singing's level.
+
+        A shorter recording repeats: padding would tell the network its length.
+        """
+        window = cqt[start : start + frames]
+        window = window if len(window) == frames else window[np.arange(frames) % len(window)]
+        return np.log10(np.maximum(window * np.float32(10 ** (-level_db / 20)), 10 ** (FLOOR_DB / 20)))

@@ -1,0 +1,96 @@
+"""A whole quality model: a song's features → each window's probabilities → the assessment."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import torch
+from pydantic import PositiveInt
+from torch import Tensor
+
+from singlab.errors import InputError
+from singlab.model_folder import Model
+from singlab.registry import register
+from tgcritic.assessment import CLASSES, WEIGHTS, Assessment, CurvePoint, TooLittleSinging
+from tgcritic.models.cross import STEP, Share
+from tgcritic.models.voicing import FRAME_SECONDS, Voicing
+
+WINDOWS_AT_ONCE = 8
+SHORTEST_SECONDS = 3.0
+
+
+@register("windows")
+class WindowDecoder:
+    """A song's probabilities are the mean over its windows that hold singing. Their scores are its curve."""
+
+    def __init__(self, frames: PositiveInt = 256, hop: PositiveInt = 128, min_singing: Share = 0.5) -> None:
+        if frames % 4:
+            raise InputError(f"a window's frames must be a multiple of 4, not {frames}")
+        self.frames, self.hop, self.min_singing = frames, hop, min_singing
+
+    def starts(self, voicing: Voicing, frames: int | None = None, hop: int | None = None) -> np.ndarray:
+        """Windows spread evenly from end to end. If none holds enough singing, the one with the most serves."""
+        frames, hop = frames or self.frames, hop or self.hop
+        spare = max(len(voicing.singing) - frames, 0)
+        starts = np.linspace(0, spare, -(-spare // hop) + 1).round().astype(int)
+        share = voicing.share(starts * FRAME_SECONDS, frames * FRAME_SECONDS)
+        return starts[share >= self.min_singing] if share.max() >= self.min_singing else starts[[share.argmax()]]
+
+    def __call__(self, probabilities: np.ndarray, starts: np.ndarray, duration: float) -> Assessment:
+        mean = probabilities.mean(axis=0, dtype=float)
+        curve = [
+            CurvePoint(round(t, 3), round(min(t + self.frames * FRAME_SECONDS, duration), 3), round(score, 4))
+            for t, score in zip((starts * FRAME_SECONDS).tolist(), (probabilities @ WEIGHTS).tolist(), strict=True)
+        ]
+        shares = dict(zip(CLASSES, mean.round(6).tolist(), strict=True))
+        return Assessment(CLASSES[mean.argmax()], shares, round(float(mean @ WEIGHTS), 6), curve)
+
+
+@dataclass(frozen=True)
+class Features:
+    cqt: np.ndarray  # (frames, bins); may be a file mapped into memory
+    voicing: Voicing
+    timbre: np.ndarray
+    duration: float
+
+
+class QualityModel(Model):
+    task = "quality"
+    labels = CLASSES
+
+    def __init__(self, frontend: Any, network: Any, decoder: Any) -> None:
+        super().__init__(frontend, network, decoder)
+        if frontend.encoder is None and getattr(network, "timbre", None) is not None:
+            raise InputError("the network has a Timbre Branch, but the front end gives no timbre")
+
+    def require_singing(self, name: object, voicing: Voicing, timbre: np.ndarray) -> None:
+        """The same rule for every model: some 3 s must be mostly singing."""
+        mel, seconds = self.frontend.mel, len(voicing.singing) * FRAME_SECONDS
+        if not voicing.singing.any():
+            raise TooLittleSinging(f"{name}: silence, or no singing; it gets no score")
+        starts = np.arange(int(seconds - SHORTEST_SECONDS) + 1) * STEP
+        if seconds < SHORTEST_SECONDS or not mel.counted(starts, voicing).any() or not len(timbre):
+            raise TooLittleSinging(
+                f"{name}: too little singing for a score, which needs {SHORTEST_SECONDS:g} s that are "
+                f"{mel.min_singing:.0%} singing"
+            )
+
+    def windows(self, features: Features, starts: np.ndarray) -> Iterator[Tensor]:
+        """The CQT windows in batches of bounded size, on the model's device."""
+        for first in range(0, len(starts), WINDOWS_AT_ONCE):
+            some = starts[first : first + WINDOWS_AT_ONCE]
+            crops = [self.frontend.crop(features.cqt, features.voicing.level_db, s, self.decoder.frames) for s in some]
+            yield torch.from_numpy(np.stack(crops)).to(self.frontend.timbre_mean.device)
+
+    def forward(self, inputs: Tensor, timbre: Tensor) -> Tensor:
+        """Logits from CQT windows, or from the (batch, size) embeddings that a frozen branch gave for them."""
+        classify = self.network.classify if inputs.ndim == 2 else self.network
+        return classify(inputs, self.frontend.normalise_timbre(timbre))
+
+    @torch.no_grad()
+    def assess(self, features: Features) -> Assessment:
+        starts = self.decoder.starts(features.voicing)
+        timbre = torch.tensor(features.timbre, device=self.frontend.timbre_mean.device)
+        logits = [self(batch, timbre.expand(len(batch), -1)) for batch in self.windows(features, starts)]
+        return self.decoder(torch.cat(logits).softmax(dim=1).cpu().numpy(), starts, features.duration)

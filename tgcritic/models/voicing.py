@@ -1,0 +1,64 @@
+"""Which frames hold singing, and how loud it is."""
+
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch.nn import functional as F
+
+from singlab.audio import Audio
+from singlab.chunks import overlapping
+from singlab.segments import runs
+
+RATE, HOP = 16_000, 512  # the CQT's too, so that frames agree
+FRAME_SECONDS = HOP / RATE
+WINDOW = 640
+LAGS = slice(RATE // 1100, RATE // 70)  # the periods of a singing voice
+BAND = (60, 2500)  # Hz. Hum lies below, and consonants above.
+QUIETEST_DB = -70.0
+BRIDGED_FRAMES = 8  # a gap this short is a consonant, and part of the singing
+
+
+class Voicing(NamedTuple):
+    singing: np.ndarray  # per frame; frame t is centred on t·hop
+    level_db: float  # the RMS of the voiced frames
+
+    def share(self, starts: np.ndarray, seconds: float) -> np.ndarray:
+        """The share of singing in windows that begin at `starts`, in seconds."""
+        total = np.concatenate([[0], np.cumsum(self.singing)])
+        first, last = (
+            np.minimum(np.rint(t / FRAME_SECONDS).astype(int), len(total) - 1) for t in (starts, starts + seconds)
+        )
+        return (total[last] - total[first]) / np.maximum(last - first, 1)
+
+
+def periodicity_and_level(audio: Audio) -> np.ndarray:
+    """(frames, 2): the peak of the normalised autocorrelation, and the level in dB."""
+    window = torch.hann_window(WINDOW)
+    hz = torch.fft.rfftfreq(1024, 1 / RATE)
+    band, taper = (hz >= BAND[0]) & (hz <= BAND[1]), torch.fft.irfft(torch.fft.rfft(window, 1024).abs() ** 2)
+    parts = []
+    for chunk in overlapping(audio.blocks(RATE), 1024 * HOP, HOP):
+        frames = F.pad(torch.from_numpy(chunk.data), (WINDOW // 2, WINDOW // 2)).unfold(0, WINDOW, HOP)
+        frames = frames[chunk.start // HOP : -(-chunk.end // HOP)]
+        spectrum = torch.fft.rfft((frames - frames.mean(dim=1, keepdim=True)) * window, 1024)
+        correlation = torch.fft.irfft((spectrum.real**2 + spectrum.imag**2) * band)[:, : LAGS.stop] / taper[: LAGS.stop]
+        power = correlation[:, 0].clamp(min=1e-12)
+        # Rumble correlates at short lags too, so a period counts only once the correlation has been negative.
+        peak = (correlation * (correlation < 0).cummax(dim=1).values)[:, LAGS].amax(dim=1)
+        parts.append(torch.stack([peak / power, 10 * power.log10()], dim=1).numpy())
+    return np.concatenate(parts)
+
+
+def detect_singing(measures: np.ndarray, min_periodicity: float, range_db: float) -> Voicing:
+    """Singing is periodic, and within `range_db` of the recording's loud periodic frames."""
+    periodicity, level = measures.T
+    voiced = (periodicity > min_periodicity) & (level > QUIETEST_DB)
+    voiced[1:-1] &= voiced[:-2] | voiced[2:]  # noise is periodic in a lone frame now and then
+    if not voiced.any():
+        return Voicing(voiced, QUIETEST_DB)
+    voiced &= level > np.percentile(level[voiced], 90) - range_db
+    singing = voiced.copy()
+    for start, end, _ in runs(voiced)[1:-1]:
+        singing[start:end] |= end - start <= BRIDGED_FRAMES
+    return Voicing(singing, float(10 * np.log10(np.mean(10 ** (level[voiced] / 10)))))

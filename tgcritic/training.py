@@ -1,0 +1,211 @@
+"""The recipe that trains TG-Critic, in one step or two (section 3.1)."""
+
+import copy
+import functools
+import logging
+import time
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, Literal, Self
+
+import numpy as np
+import torch
+from pydantic import PositiveFloat, PositiveInt, model_validator
+from torch import Tensor
+
+from singlab.delimited import format_table
+from singlab.device import pick_precision
+from singlab.errors import InputError
+from singlab.files import read_json, remove, remove_partials, write_json, write_text
+from singlab.metrics.bootstrap import follow
+from singlab.metrics.ratings import Verdicts
+from singlab.splits import SPLITS
+from singlab.training.recipe import run_recipe
+from singlab.training.run import CHECKPOINTS, Run, trained_epochs
+from singlab.training.settings import Settings
+from tgcritic.assessment import CLASSES
+from tgcritic.brains import CriticBrain
+from tgcritic.data.dataset import SongKeys, with_classes
+from tgcritic.encoders import EncoderSource
+from tgcritic.evaluation import HEADER, describe_scores, prediction_row, verdicts
+from tgcritic.features import Example, RandomWindows, Windows, cached_examples
+from tgcritic.models import QualityModel
+from tgcritic.song_recipe import SongRecipe
+
+__all__ = ["CriticRecipe", "run_recipe"]
+
+logger = logging.getLogger(__name__)
+
+TALLIES = "tallies.json"
+TRAINING_HOP = 8  # frames between the starts of the windows that training draws from
+WINDOWS_PER_SONG = 3  # in an epoch whose length is not set
+CPU_HOURS = 3  # a longer training starts on a CPU only when that is asked for by name
+
+
+class CriticKeys(SongKeys):
+    unhashed = SongKeys.unhashed | {"timbre_encoder"}  # its weights' hash stands in
+
+    strategy: Literal["two_step", "one_step"]
+    second_step_lr: PositiveFloat
+    batches_per_epoch: PositiveInt | None
+    select_by: Literal["accuracy", "loss"]
+    training_frames: PositiveInt
+    timbre_encoder: str
+    score_thresholds: tuple[float, float] | None = None
+
+    @model_validator(mode="after")
+    def _in_order(self) -> Self:
+        if self.score_thresholds and self.score_thresholds[0] > self.score_thresholds[1]:
+            raise ValueError("score_thresholds: give the lower one first")
+        if self.training_frames % 4:
+            raise ValueError("training_frames must be a multiple of 4")
+        return self
+
+
+class CriticRecipe(SongRecipe):
+    Keys = CriticKeys
+    objects = ("frontend", "network", "decoder", "opt_class")
+    scoring_keys = frozenset({"decoder"})
+    model_class = QualityModel
+    model: QualityModel
+
+    def __init__(self, settings: Settings) -> None:
+        super().__init__(settings)
+        self.dataset.require(SPLITS if self.keys.number_of_epochs else ["test"])
+        thresholds = self.keys.score_thresholds
+        if not thresholds and not self.dataset.part("train"):
+            thresholds = self.parent.get("score_thresholds")
+        self.dataset, self.thresholds = with_classes(self.dataset, thresholds)
+        self.inputs["labels"] = self.dataset.digest
+        self.encoder, self.encoder_name = None, self.parent.get("timbre_encoder")
+        if self.keys.pretrained is None and self.model.frontend.encoder is not None:
+            self.encoder = EncoderSource(self.keys.timbre_encoder, self.keys)
+            self.inputs["timbre_weights"], self.encoder_name = self.encoder.digest, self.encoder.name
+        # A network with one branch has nothing to train in a second step.
+        parts = [getattr(self.model.network, name, None) for name in ("branch", "timbre")]
+        self.two_steps = self.keys.strategy == "two_step" and None not in parts and self.keys.number_of_epochs > 0
+        self.first_step = self.model.network.first_step() if self.two_steps else self.model.network
+        self.embeddings: dict[str, list[Tensor]] = {}
+
+    @property
+    def batches_per_epoch(self) -> int:
+        windows = WINDOWS_PER_SONG * len(self.dataset.part("train"))
+        return self.keys.batches_per_epoch or -(-windows // self.keys.batch_size)
+
+    def execute(self, run: Run, test_only: bool = False) -> dict[str, Any]:
+        if self.keys.device == "auto" and not torch.cuda.is_available() and not test_only:
+            self._refuse_days_on_a_cpu(self.keys.number_of_epochs - trained_epochs(run.folder))
+        return super().execute(run, test_only)
+
+    def _refuse_days_on_a_cpu(self, epochs: int) -> None:
+        """Times a small step on a copy of the network, before any time goes into the features."""
+        network, seconds = copy.deepcopy(self.first_step), 0.0
+        inputs = torch.zeros(4, self.keys.training_frames, self.model.frontend.bins), torch.zeros(4, 512)
+        mixed = pick_precision(self.keys.precision, torch.device("cpu")) == "bf16"
+        for _ in range(2 * (epochs > 0)):  # the first is a warm-up
+            started = time.perf_counter()
+            with torch.autocast("cpu", torch.bfloat16, enabled=mixed):
+                logits = network(*inputs)
+            logits.sum().backward()
+            seconds = (time.perf_counter() - started) / len(logits)
+        hours = seconds * self.keys.batch_size * self.batches_per_epoch * epochs / 3600
+        if hours > CPU_HOURS:
+            raise InputError(
+                f"{self.settings.path} would take about {hours:.0f} hours on this CPU. Use a CUDA GPU, or "
+                "hparams/tgcritic_quick.yaml, which takes minutes. To run it here anyway, pass --device=cpu."
+            )
+
+    def prepare(self) -> None:
+        super().prepare()
+        songs = self.dataset.part(*SPLITS) if self.keys.number_of_epochs else self.dataset.part("test")
+        for song in songs:
+            self.model.check_rate(song.recording.path, song.recording.sample_rate)
+        if self.encoder is not None:
+            self.encoder.load_into(self.model.frontend.encoder)
+        examples, self.left_out = cached_examples(songs, self.model, self.cache)
+        self.examples = {split: [e for e in examples if e.song.split == split] for split in SPLITS}
+        for split in {song.split for song in songs} - {example.song.split for example in examples}:
+            raise InputError(f"{self.corpus}: no song of the {split} set holds enough singing")
+        if self.keys.pretrained is None:
+            self.model.frontend.fit([example.timbre for example in self.examples["train"]])
+
+    def make_brain(self, run: Run) -> CriticBrain:
+        model = QualityModel(self.model.frontend, self.first_step, self.model.decoder)
+        return self.hparams.get("brain", CriticBrain)({"model": model}, self.hparams, run, self.title)
+
+    def fit(self, brain: CriticBrain) -> None:
+        keys, decoder = self.keys, self.model.decoder
+        train = Windows(
+            self.examples["train"], self.model, keys.training_frames, TRAINING_HOP, self.embeddings.get("train", ())
+        )
+        valid = Windows(
+            self.examples["valid"], self.model, decoder.frames, decoder.hop, self.embeddings.get("valid", ())
+        )
+        windows = valid.everywhere()
+        brain.train(
+            self.loader(train, RandomWindows(len(train.examples), self.batches_per_epoch, keys.batch_size, keys.seed)),
+            self.loader(valid, [windows[i : i + keys.batch_size] for i in range(0, len(windows), keys.batch_size)]),
+        )
+
+    def train(self, run: Run, test_only: bool) -> dict[str, Any]:
+        facts = super().train(run, test_only)
+        if not self.two_steps:
+            return facts
+        # The second step belongs to one epoch of the first. If more epochs find a better one, it starts afresh.
+        second = replace(run, folder=run.folder / f"second_step_from_epoch_{facts['best_epoch']}")
+        logger.info(
+            "Second step: a new head and the Timbre Branch, on the frozen branch of epoch %d", facts["best_epoch"]
+        )
+        remove_partials(second.folder / CHECKPOINTS)
+        hparams = self.hparams | {
+            "opt_class": functools.partial(self.hparams["opt_class"], lr=self.keys.second_step_lr)
+        }
+        brain = self.hparams.get("brain", CriticBrain)(
+            {"model": self.model}, hparams, second, f"{self.title}, second step"
+        )
+        brain.freeze(self.model.network.branch)
+        if not test_only and trained_epochs(second.folder) < self.keys.number_of_epochs:
+            self.embeddings = {split: self._embed(self.examples[split]) for split in ("train", "valid")}
+        own = self.train_brain(brain, test_only)
+        for stale in set(run.folder.glob("second_step_from_epoch_*")) - {second.folder}:
+            remove(stale)
+        return facts | {"best_epoch": own["best_epoch"], "valid": own["valid"], "first_step": facts}
+
+    @torch.no_grad()
+    def _embed(self, examples: Sequence[Example]) -> list[Tensor]:
+        """The frozen branch's output for each scoring window, computed once for the whole second step."""
+        self.model.eval()
+        features = (example.features() for example in examples)
+        batches = (self.model.windows(one, self.model.decoder.starts(one.voicing)) for one in features)
+        return [torch.cat([self.model.network.embed(batch).cpu() for batch in own]) for own in batches]
+
+    def test(self, run: Run) -> dict[str, Any]:
+        pairs = [(example.song, self.model.assess(example.features())) for example in self.examples["test"]]
+        rows = verdicts(pairs)
+        write_text(run.folder / "splits.csv", self.dataset.splits_csv())
+        write_text(run.folder / "predictions.csv", format_table([HEADER, *(prediction_row(s.id, a) for s, a in pairs)]))
+        stored = np.where(np.isnan(rows.rows), None, rows.rows).tolist()  # type: ignore[call-overload]
+        write_json(run.folder / TALLIES, {"ids": [song.id for song, _ in pairs], "rows": stored}, indent=None)
+        return self._data_facts() | {"too_little_singing": self.left_out, "test": rows.scores_with_intervals()}
+
+    def _data_facts(self) -> dict[str, Any]:
+        return {"timbre_encoder": self.encoder_name, "score_thresholds": self.thresholds}
+
+    def provenance(self) -> dict[str, Any]:
+        return super().provenance() | self._data_facts()
+
+    @classmethod
+    def resampled(cls, folder: Path, path: str) -> Any:
+        if not path.startswith("test."):
+            return None
+        stored = read_json(folder / TALLIES)
+        rows = Verdicts(CLASSES, np.array(stored["rows"], float))
+        return stored["ids"], lambda index: follow(rows[index].scores(), path.split(".")[1:])
+
+    @classmethod
+    def summary(cls, results: Mapping[str, Any]) -> str:
+        trained = f"; trained on {', then '.join(results['pretrained_on'])}" if results["pretrained_on"] else ""
+        skipped = f"; {n} songs hold too little singing" if (n := len(results["too_little_singing"])) else ""
+        head = f"Corpus: {results['corpus']}{trained}; timbre encoder: {results['timbre_encoder'] or 'none'}{skipped}"
+        return f"{head}\n{describe_scores(results['test'])}"
