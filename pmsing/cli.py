@@ -10,7 +10,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 from pmsing.labels import MODES, vocabulary
-from singlab.cli import Channel, Device, Imports, announce, import_files, make_app
+from singlab.cli import Channel, Device, Imports, Report, announce, import_files, make_app
 from singlab.errors import InputError, Problems, console
 
 app = make_app(
@@ -39,6 +39,11 @@ def detect(
     out: Annotated[Path | None, Option(metavar="DIR", help="Write a file per recording here.")] = None,
     overwrite: Annotated[bool, Option("--overwrite", help="Replace files that --out already holds.")] = False,
     channel: Channel = None,
+    report: Report = None,
+    reference: Annotated[
+        Path | None, Option(metavar="FILE", help="True segments, for the report to mark errors; or a folder of them.")
+    ] = None,
+    label: LabelMap = None,
     device: Device = "auto",
     imports: Imports = None,
 ) -> None:
@@ -51,15 +56,25 @@ def detect(
         raise InputError(f"--format {format_name} holds one recording; add --out DIR for several")
     if out is not None and out.is_file():
         raise InputError(f"{out}: --out takes a folder, and this is a file")
+    if reference is not None and report is None:
+        raise InputError("--reference marks errors in a report: add --report PAGE, or use pmsing evaluate")
+
+    from pmsing import detect_command as command
+    from singlab.report import ReportWriter
+
+    writer = report and ReportWriter(report, files, channel)
+    read_reference = command.reference_reader(reference, files, vocabulary(_label_map(label)))
 
     from pmsing import Detector
-    from pmsing import detect_command as command
 
     import_files(imports)
     problems = Problems()
     detector = Detector.load(model, device)
     announce(detector.model.corpora)
     results = good_results(files, detector.many(files, channel), problems)
+    if writer:
+        writer.name_model("Phonation", model, detector.model.corpora)
+        results = command.with_pages(results, writer, read_reference, problems)
     if out is not None:
         command.write_files(results, command.targets_in(out, files, format_name), format_name, overwrite, problems)
     else:

@@ -1,15 +1,19 @@
-"""`pmsing detect`: from files and folders to standard output or to annotation files."""
+"""`pmsing detect`: from files and folders to standard output, annotation files and pages."""
 
 import json
 import sys
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 
 from pmsing.detection import Detection
-from singlab.annotations import FORMATS, format_annotation
+from pmsing.evaluation import annotations_by_name
+from pmsing.report import findings
+from singlab.annotations import FORMATS, Vocabulary, format_annotation, read_annotation
 from singlab.delimited import format_table
-from singlab.errors import Problems
+from singlab.errors import InputError, Problems
 from singlab.outputs import write_result
+from singlab.report import ReportWriter
+from singlab.segments import Segment
 
 
 def write_files(
@@ -43,3 +47,39 @@ def print_many(results: Iterator[tuple[Path, Detection]], format_name: str) -> N
     sys.stdout.write(format_table([("file", "onset", "offset", "label", "confidence")]))
     for path, found in results:
         sys.stdout.write(format_table((str(path), s.onset, s.offset, s.label, s.confidence) for s in found))
+
+
+def with_pages(
+    results: Iterator[tuple[Path, Detection]],
+    writer: ReportWriter,
+    read_reference: Callable[[Path, float], list[Segment] | None],
+    problems: Problems,
+) -> Iterator[tuple[Path, Detection]]:
+    """Passes each result on, and writes its page. A bad reference costs the comparison and nothing else."""
+    for path, found in results:
+        reference = None
+        with problems.collect():
+            reference = read_reference(path, found.duration)
+        yield path, found
+        with problems.collect():
+            writer.add(path, findings(found, reference))
+    writer.finish(problems.messages)
+
+
+def reference_reader(
+    reference: Path | None, files: Mapping[Path, str], vocabulary: Vocabulary
+) -> Callable[[Path, float], list[Segment] | None]:
+    """`reference` is one recording's annotation file, or a folder in which each has one of its name."""
+    if reference is not None and not reference.is_dir() and (len(files) > 1 or not reference.exists()):
+        raise InputError(f"{reference}: --reference takes an annotation file for one recording, or a folder of them")
+    by_name = annotations_by_name(reference) if reference is not None and reference.is_dir() else {}
+
+    def read(path: Path, duration: float) -> list[Segment] | None:
+        if reference is None:
+            return None
+        found = by_name.get(files[path].casefold(), []) if reference.is_dir() else [reference]
+        if len(found) != 1:
+            raise InputError(f"{reference}: holds {len(found)} annotation files named {files[path]}, not one")
+        return read_annotation(found[0], vocabulary, duration)
+
+    return read

@@ -15,7 +15,7 @@ from singlab.text_table import aligned, fraction
 logger = logging.getLogger(__name__)
 
 
-def _by_name(folder: Path) -> dict[str, list[Path]]:
+def annotations_by_name(folder: Path) -> dict[str, list[Path]]:
     found = defaultdict(list)
     for path in find_files(folder, ANNOTATION_SUFFIXES):
         found[path.relative_to(folder).with_suffix("").as_posix().casefold()].append(path)
@@ -24,7 +24,7 @@ def _by_name(folder: Path) -> dict[str, list[Path]]:
 
 def _paired(reference: Path, estimate: Path, vocabulary: Vocabulary, problems: Problems) -> list[list[Path]]:
     """Files pair by their path within the folder, whatever their formats. No reference may go unscored."""
-    references, estimates = _by_name(reference), _by_name(estimate)
+    references, estimates = annotations_by_name(reference), annotations_by_name(estimate)
     pairs = []
     for name, paths in references.items():
         if name not in estimates:

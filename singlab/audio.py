@@ -17,6 +17,7 @@ AUDIO_SUFFIXES = frozenset(
 MAX_SECONDS = 24 * 3600
 MAX_CHANNELS = 64
 BLOCK = 1 << 16  # samples
+HELD_BLOCKS = 256  # 64 MB, or 6 minutes at 48 kHz
 # Full scale is 1. Float files may pass it, but not by 60 dB: those hold unscaled integers or garbage.
 MAX_AMPLITUDE = 1000.0
 
@@ -60,6 +61,15 @@ class Audio:
 
     def read(self, sample_rate: int | None = None) -> np.ndarray:
         return np.concatenate(list(self.blocks(sample_rate)))
+
+    def held(self) -> "Audio":
+        """The same audio decoded into memory, to be read again at no cost; or itself, if it is too long."""
+        blocks = list(itertools.islice(self.blocks(), HELD_BLOCKS + 1))
+        if len(blocks) > HELD_BLOCKS:
+            return self
+        held = Audio(np.concatenate(blocks), self.sample_rate)
+        held.name = self.name
+        return held
 
     def _open(self) -> av.container.InputContainer:
         assert isinstance(self.source, Path)

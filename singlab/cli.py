@@ -14,6 +14,7 @@ Imports = Annotated[
     list[Path] | None, Option("--import", metavar="FILE", help="A Python file with your own model or corpus.")
 ]
 Device = Annotated[str, Option(help="auto, cpu, cuda or cuda:N.")]
+Report = Annotated[Path | None, Option(metavar="PAGE", help="Also write an HTML page, or an index of several.")]
 Channel = Annotated[int | None, Option(min=1, help="Use this channel, from 1, and not the mean.")]
 
 

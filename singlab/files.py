@@ -105,7 +105,7 @@ def atomic(path: Path, durable: bool = False) -> Iterator[Path]:
 
 def write_text(path: Path, text: str) -> None:
     with atomic(path) as partial:
-        partial.write_text(text, encoding="utf-8", newline="\n")
+        partial.write_text(text, encoding="utf-8", errors="replace", newline="\n")
 
 
 def write_json(path: Path, value: Any, indent: int | None = 2) -> None:

@@ -33,7 +33,7 @@ def songs(count, **files):
 
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "cp1252"])
 def test_ratings_as_people_save_them(encoding):
-    text = "Jury 2020;;;\r\n\r\nSinger;Score;Label;Path;Gender\r\nZoë;3,5; awesome ;a\\1.wav;F\r\n;;;;\r\nBo;1;i;2.wav;\r\n"
+    text = "Jury;\r\n\r\nSinger;Score;Label;Path;Gender\r\nZoë;3,5; awesome ;a\\1.wav;F\r\n;;;;\r\nBo;1;i;2.wav;\r\n"
     Path("r.csv").write_bytes(text.encode(encoding))
     rows = read_ratings(Path("r.csv"), problems := Problems())
     assert [tuple(vars(row).values())[1:6] for row in rows] == [

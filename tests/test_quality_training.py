@@ -124,7 +124,7 @@ def test_silence_noise_and_scraps_get_no_score(run):
         critic(tone(5, 8000), 8000)
 
 
-def test_score_then_evaluate(run, corpus):
+def test_score_then_evaluate(run, corpus, trained):
     write_wav(Path("quiet.wav"), np.zeros(80_000), 16000)
     tested = [corpus / line.split(",")[0] for line in (corpus / "experts.csv").read_text().splitlines()[1:]]
     done = tgcritic("score", "quiet.wav", *tested, "--model", run / "model")
@@ -135,7 +135,10 @@ def test_score_then_evaluate(run, corpus):
     assert (scores["accuracy"], scores["pearson"]) == pytest.approx(
         (expected["accuracy"], expected["pearson"]), abs=1e-3
     )
-    (item,) = json.loads(tgcritic("score", tested[0], "--model", run, "--format", "json").stdout)
+    report = "--report", "a.html", "--phonation-model", trained
+    (item,) = json.loads(tgcritic("score", tested[0], "--model", run, "--format", "json", *report).stdout)
+    assert Path("a.html").read_text().count('class="dot"') == len(item["curve"])
+    assert 'class="block' in Path("a.html").read_text()
     assert set(item["curve"][0]) == {"start", "end", "score"}
 
 
@@ -154,7 +157,7 @@ def test_a_timbre_encoder_learns_from_unrated_folders_of_singers(keys, corpus):
     own = {
         "cache_folder": keys["cache_folder"],
         "data_folder": "voices",
-        "number_of_epochs": 3,
+        "number_of_epochs": 6,
         "batches_per_epoch": 15,
     }
     command = [sys.executable, ROOT / "recipes/timbre/train.py", "timbre", *flags(own), "--output_folder=run"]

@@ -1,19 +1,32 @@
 """The `tgcritic` command. Each subcommand imports what it needs, so that the light ones start at once."""
 
 import json
-import sys
+from collections.abc import Callable
 from enum import StrEnum
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
-from singlab.cli import Channel, Device, Imports, announce, import_files, make_app
+from singlab.cli import Channel, Device, Imports, Report, announce, import_files, make_app
 from singlab.errors import InputError, Problems, console
+
+if TYPE_CHECKING:
+    from singlab.report import Findings, ReportWriter
 
 app = make_app("tgcritic", "tgcritic_quick", "Singing quality of one unaccompanied voice, with no reference melody.")
 
 Format = StrEnum("Format", ["csv", "json"])
+
+
+def _phonation_lane(folder: Path, device: str, writer: "ReportWriter") -> Callable[[Path], "Findings"]:
+    """The one place where this package uses `pmsing`."""
+    from pmsing import Detector
+    from pmsing.report import findings
+
+    detector = Detector.load(folder, device)
+    writer.name_model("Phonation", folder, detector.model.corpora)
+    return lambda path: findings(detector(path, channel=writer.channel))
 
 
 @app.command()
@@ -22,29 +35,35 @@ def score(
     model: Annotated[Path, Option(metavar="DIR", help="A trained model: the model/ folder of a run.")],
     format_name: Annotated[Format, Option("--format", help="json adds the evaluation curve.")] = Format.csv,
     channel: Channel = None,
+    report: Report = None,
+    phonation_model: Annotated[
+        Path | None, Option(metavar="DIR", help="A pmsing model, whose segments join the report.")
+    ] = None,
     device: Device = "auto",
     imports: Imports = None,
 ) -> None:
     """Rate recordings of one unaccompanied voice: A (Awesome), M (Mediocre) or I (Inferior), and 0 to 1."""
     from singlab.outputs import gather_audio, good_results
+    from singlab.report import ReportWriter
 
     files = gather_audio(audio)
 
-    from singlab.delimited import format_table
-    from tgcritic import Critic
-    from tgcritic.evaluation import HEADER, prediction_row
+    if phonation_model is not None and report is None:
+        raise InputError("--phonation-model adds a lane to a report: add --report PAGE")
+    writer = report and ReportWriter(report, files, channel)
+
+    from tgcritic import Critic, score_command
 
     import_files(imports)
-    critic, problems = Critic.load(model, device), Problems()
+    critic, problems, phonation = Critic.load(model, device), Problems(), None
     announce(critic.model.corpora)
     results = good_results(files, critic.many(files, channel), problems)
-    if format_name == "json":
-        items = [{"path": str(p), **vars(a), "curve": [point._asdict() for point in a.curve]} for p, a in results]
-        print(json.dumps(items, indent=2))
-    else:
-        sys.stdout.write(format_table([HEADER]))
-        for path, assessment in results:
-            sys.stdout.write(format_table([prediction_row(path, assessment)]))
+    if writer:
+        writer.name_model("Quality", model, critic.model.corpora)
+        if phonation_model is not None:
+            phonation = _phonation_lane(phonation_model, device, writer)
+        results = score_command.with_pages(results, writer, phonation, problems)
+    (score_command.print_json if format_name == "json" else score_command.print_csv)(results)
     problems.raise_any()
 
 

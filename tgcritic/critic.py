@@ -9,10 +9,13 @@ import numpy as np
 from singlab.audio import Audio
 from singlab.device import pick_device
 from singlab.errors import InputError
+from singlab.parallel import parallel_results
 from tgcritic.assessment import Assessment
 from tgcritic.models import QualityModel
 from tgcritic.models.model import Features
 from tgcritic.models.voicing import periodicity_and_level
+
+FILES_AT_ONCE = 4
 
 
 class Critic:
@@ -32,18 +35,24 @@ class Critic:
         self, audio: str | Path | np.ndarray, sample_rate: int | None = None, *, channel: int | None = None
     ) -> Assessment:
         """From a file, or an array and its sample rate. Raises `TooLittleSinging` rather than guess."""
-        source, frontend = Audio(audio, sample_rate, channel), self.model.frontend
-        self.model.check_rate(source.name, source.sample_rate)
-        voicing = frontend.mel.voicing(periodicity_and_level(source))
-        timbre = frontend.timbre_vector(source, voicing)
-        self.model.require_singing(source.name, voicing, timbre)
-        cqt = np.concatenate(list(frontend.cqt_blocks(source)))
-        return self.model.assess(Features(cqt, voicing, timbre, source.seconds_read))
+        return self.model.assess(self._features(Audio(audio, sample_rate, channel)))
 
     def many(self, paths: Iterable[str | Path], channel: int | None = None) -> Iterator[Assessment | InputError]:
-        """A result per file, in order. A bad or silent file gives its error and stops nothing."""
-        for path in paths:
+        """A result per file, in order, several at a time. A bad or silent file gives its error and stops nothing."""
+
+        def attempt(path: str | Path) -> Assessment | InputError:
             try:
-                yield self(path, channel=channel)
+                return self(path, channel=channel)
             except InputError as error:
-                yield error
+                return error.with_traceback(None)  # which would keep the file's features alive
+
+        return parallel_results(attempt, paths, FILES_AT_ONCE)
+
+    def _features(self, audio: Audio) -> Features:
+        frontend, name = self.model.frontend, audio.name
+        self.model.check_rate(name, audio.sample_rate)
+        audio = audio.held()  # it is read three times
+        voicing = frontend.mel.voicing(periodicity_and_level(audio))
+        timbre = frontend.timbre_vector(audio, voicing)
+        self.model.require_singing(name, voicing, timbre)
+        return Features(np.concatenate(list(frontend.cqt_blocks(audio))), voicing, timbre, audio.seconds_read)

@@ -50,7 +50,7 @@ class Verdicts:
         def of(*steps: str) -> list[float] | None:
             return interval(lambda index: follow(self[index].scores(), steps), len(self))
 
-        scores = self.scores() | {f"{name}_interval": of(name) for name in ("accuracy", "pearson")}
+        scores: dict[str, Any] = self.scores() | {f"{name}_interval": of(name) for name in ("accuracy", "pearson")}
         for label, own in scores["per_class"].items():
             own |= {f"{name}_interval": of("per_class", label, name) for name in ("precision", "recall")}
         return scores

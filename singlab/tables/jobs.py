@@ -62,8 +62,8 @@ class Table:
         """The job's finished run. Without `train`, None if any work remains."""
         if (trained := self._training_run(job, train)) is None:
             return None
-        settings = self.settings(job, trained.settings.keys.pretrained)
-        if settings.identity() == trained.settings.identity():
+        settings = self.settings(job, pretrained := trained.settings.keys.pretrained)
+        if settings.identity() == self.settings(job, pretrained, for_training=True).identity():
             return trained
         return self._finished(settings, train, trained.folder)
 

@@ -36,17 +36,20 @@ def periodicity_and_level(audio: Audio) -> np.ndarray:
     """(frames, 2): the peak of the normalised autocorrelation, and the level in dB."""
     window = torch.hann_window(WINDOW)
     hz = torch.fft.rfftfreq(1024, 1 / RATE)
-    band, taper = (hz >= BAND[0]) & (hz <= BAND[1]), torch.fft.irfft(torch.fft.rfft(window, 1024).abs() ** 2)
+    band = (hz >= BAND[0]) & (hz <= BAND[1])
+    taper = torch.fft.irfft(torch.fft.rfft(window, 1024).abs() ** 2)[: LAGS.stop]
+    whitening = (hz / 500).clamp(max=1) ** 2  # or rumble, a narrow band of noise, would pass for a low note
     parts = []
     for chunk in overlapping(audio.blocks(RATE), 1024 * HOP, HOP):
         frames = F.pad(torch.from_numpy(chunk.data), (WINDOW // 2, WINDOW // 2)).unfold(0, WINDOW, HOP)
         frames = frames[chunk.start // HOP : -(-chunk.end // HOP)]
         spectrum = torch.fft.rfft((frames - frames.mean(dim=1, keepdim=True)) * window, 1024)
-        correlation = torch.fft.irfft((spectrum.real**2 + spectrum.imag**2) * band)[:, : LAGS.stop] / taper[: LAGS.stop]
-        power = correlation[:, 0].clamp(min=1e-12)
-        # Rumble correlates at short lags too, so a period counts only once the correlation has been negative.
+        power = (spectrum.real**2 + spectrum.imag**2) * band
+        correlation = torch.fft.irfft(power * whitening)[:, : LAGS.stop] / taper
+        # Any low sound correlates at short lags, so a period counts only once the correlation has been negative.
         peak = (correlation * (correlation < 0).cummax(dim=1).values)[:, LAGS].amax(dim=1)
-        parts.append(torch.stack([peak / power, 10 * power.log10()], dim=1).numpy())
+        level = 10 * (power.sum(dim=1) / (512 * taper[0])).clamp(min=1e-12).log10()
+        parts.append(torch.stack([peak / correlation[:, 0].clamp(min=1e-14), level], dim=1).numpy())
     return np.concatenate(parts)
 
 

@@ -1,0 +1,14 @@
+"""What a report says about an assessment."""
+
+from singlab.report import Findings, Table
+from tgcritic.assessment import CLASSES, NAMES, Assessment
+
+
+def findings(assessment: Assessment, phonation: Findings | None = None) -> Findings:
+    """With `phonation`, its lanes and tables share the page."""
+    other, names = phonation or Findings(), dict(zip(CLASSES, NAMES, strict=True))
+    rows = [[names[label], f"{probability:.3f}"] for label, probability in assessment.probabilities.items()]
+    summary = {"Class": names[assessment.label], "Score": f"{assessment.score:.2f}"} | other.summary
+    return Findings(
+        summary, other.lanes, assessment.curve, [Table("Quality", ["Class", "Probability"], rows), *other.tables]
+    )
