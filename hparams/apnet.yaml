@@ -29,7 +29,7 @@ adversarial_weight: 1.0  # of Eq. 7's first term
 
 # Schedule
 lr_decay: 0.93         # the encoder's rate is multiplied by this after each epoch
-max_source_drop: 0.03  # the latest epoch within this of the source's best validation F-score is kept
+max_source_drop: 0.03  # keeps the latest epoch within this of the P-Net's validation F-score on the source
 
 # The source singer's loss
 cross_entropy: binary  # binary (Eq. 3) or categorical
@@ -42,8 +42,7 @@ tolerance: 0.1         # seconds, on onset and on offset
 
 quick:                 # what --quick changes, for a P-Net that was trained with it
   number_of_epochs: 20
-  lr: 0.001
-  lr_decay: 0.9
+  lr: 0.0004
 
 decoder: !new:pmsing.models.FrameDecoder
   min_frames: !ref <min_event_frames>

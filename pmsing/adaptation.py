@@ -18,7 +18,7 @@ from pmsing.data.unlabelled import read_unlabelled
 from pmsing.labels import CLASSES
 from pmsing.models import PhonationModel
 from pmsing.models.discriminator import SingerDiscriminator
-from pmsing.scoring import Predictions, Scorecard, predict
+from pmsing.scoring import Predictions, Scorecard, count, predict
 from pmsing.training import DetectionKeys, DetectionRecipe
 from singlab.corpora import SYNTHETIC
 from singlab.errors import InputError
@@ -146,6 +146,9 @@ class AdaptationRecipe(DetectionRecipe):
         }
         brain = self.hparams.get("brain", AdaptationBrain)(modules, self.hparams, run, self.title)
         brain.views, brain.target_set = self.views, self.batches(self.sung, self.keys.seed + 1)
+        if self.keys.number_of_epochs:
+            found = predict(self.before.to(brain.device), self.batches(self.dataset.part("valid")))
+            brain.source_before = count(found, "paper", self.keys.tolerance).scores()["f_score"]
         return brain
 
     def score(self, card: Scorecard, run: Run) -> tuple[dict[str, Any], dict[str, Predictions]]:

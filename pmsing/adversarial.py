@@ -6,6 +6,7 @@ from statistics import mean
 
 import speechbrain as sb
 from torch import Tensor
+from torch.nn import functional as F
 from torch.utils.data import DataLoader
 
 from pmsing.brains import DetectionBrain
@@ -20,6 +21,7 @@ class AdaptationBrain(DetectionBrain):
     """An epoch is one pass over the source's batches, each beside a batch of the target that has no labels."""
 
     target_set: DataLoader
+    source_before: float  # the P-Net's validation F-score
     views: Sequence[int | str]  # what the discriminator sees
 
     def init_optimizers(self) -> None:
@@ -50,11 +52,15 @@ class AdaptationBrain(DetectionBrain):
         model = self.modules.model
         embeddings, paddings = model.network.encode(*model.inputs(batch.features.to(self.device), batch.lengths))
         probabilities = model.network.decode(embeddings, paddings) if decode else embeddings[0].new_empty(0)
-        seen = [
-            paddings[view].select(embeddings[view]) if isinstance(view, int) else paddings[0].select(probabilities)
-            for view in self.views
-        ]
-        return [frames[:: max(len(frames) // JUDGED_FRAMES, 1)] for frames in seen], probabilities
+        seen = []
+        for view in self.views:
+            frames = (
+                paddings[view].select(embeddings[view]) if isinstance(view, int) else paddings[0].select(probabilities)
+            )
+            frames = frames[:: max(len(frames) // JUDGED_FRAMES, 1)]
+            # Normalised, or the encoder fools the discriminator by growing its output a hundredfold.
+            seen.append(frames if view == OUTPUT else F.layer_norm(frames, frames.shape[1:]))
+        return seen, probabilities
 
     def fit_batch(self, batch: Batch) -> Tensor:
         self.on_fit_batch_start(batch, True)
@@ -75,11 +81,10 @@ class AdaptationBrain(DetectionBrain):
 
     @property
     def best_epoch(self) -> int:
-        """The latest epoch whose validation F-score on the source is near the best up to then.
+        """The latest epoch that keeps the source's validation F-score near the P-Net's, or else the best for it.
 
-        The target has no labels to choose by, and the source's best epoch would be the least adapted one.
+        The target has no labels to choose by, and the source's best epoch tends to be the least adapted one.
         """
-        scores = [epoch["valid"][self.selection_key] for epoch in self.history.epochs]
-        peaks = itertools.accumulate(scores, max)
-        pairs = enumerate(zip(scores, peaks, strict=True), 1)
-        return max(epoch for epoch, (score, peak) in pairs if score >= peak - self.keys.max_source_drop)
+        floor = self.source_before - self.keys.max_source_drop
+        kept = [epoch["epoch"] for epoch in self.history.epochs if epoch["valid"][self.selection_key] >= floor]
+        return kept[-1] if kept else super().best_epoch

@@ -1,6 +1,7 @@
 """Errors that a user can mend, and how a program reports them."""
 
 import difflib
+import io
 import logging
 import sys
 from collections.abc import Iterable, Iterator
@@ -41,6 +42,8 @@ def suggestion(word: str, choices: Iterable[str]) -> str:
 @contextmanager
 def console() -> Iterator[None]:
     """Wraps a program: progress goes to standard error, and a user's error ends it without a traceback."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # a name that the terminal cannot show must not lose results
     handler = logging.StreamHandler()
     loggers = [logging.getLogger(name) for name in ("singlab", "pmsing", "tgcritic")]
     for logger in loggers:

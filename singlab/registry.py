@@ -114,9 +114,10 @@ def _code(module: str) -> str:
 
 
 def source_digest(parts: Iterable[Any]) -> str:
-    """Changes when the code of any of these objects or their submodules does, libraries aside."""
+    """Changes when the code of any of these classes, objects or their submodules does, libraries aside."""
     objects = [inner for part in parts for inner in (part.modules() if hasattr(part, "parameters") else [part])]
-    return module_digest({cls.__module__ for item in objects for cls in type(item).__mro__})
+    classes = {item if isinstance(item, type) else type(item) for item in objects}
+    return module_digest({base.__module__ for cls in classes for base in cls.__mro__})
 
 
 def module_digest(modules: Iterable[str]) -> str:

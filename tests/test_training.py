@@ -75,6 +75,8 @@ def test_a_run_can_be_extended_and_a_shorter_one_is_its_own(tiny):
     assert train("pnet_demo", tiny | {"number_of_epochs": 3})[0] == folder
     whole, _ = train("pnet_demo", tiny | {"number_of_epochs": 3, "output_folder": "whole", "num_workers": 1})
     assert weights(folder) == weights(whole)
+    again, _ = train(whole / "hyperparams.yaml", {"output_folder": "again"})
+    assert weights(again) == weights(whole)
     shorter, results = train("pnet_demo", tiny | {"number_of_epochs": 1})
     assert shorter != folder and results["epochs"] == 1
 

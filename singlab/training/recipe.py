@@ -110,7 +110,12 @@ class Recipe(ABC):
 
     def plan(self, shared_root: Path | None = None, rescore: Path | None = None) -> Run:
         """`rescore` is the run whose weights this one will test in place of training."""
-        parts = [self.model, self.model.decoder, *(self.hparams[name] for name in self.objects)]
+        parts = [
+            self.model,
+            self.model.decoder,
+            *(self.hparams[name] for name in self.objects),
+            self.hparams.get("brain"),
+        ]
         inputs = self.inputs | ({"weights": model_digest(rescore)} if rescore else {})
         return Run.plan(self.settings, inputs, source_digest(parts), shared_root)
 

@@ -90,7 +90,7 @@ class Run:
                 "data_folder": data_folder and str(data_folder.resolve()),
             }
             write_json(self.folder / SETTINGS, record)
-            write_text(self.folder / "hyperparams.yaml", self.settings.text)
+            write_text(self.folder / "hyperparams.yaml", self.settings.source)
             yield
         finally:
             lock.release()

@@ -93,7 +93,8 @@ class Settings:
     path: Path
     recipe: Any  # the `Recipe` class that the YAML names
     keys: RunKeys
-    text: str  # the YAML with overrides applied and references resolved
+    source: str  # the YAML with overrides applied, which can be run again
+    text: str  # the same with references resolved
     values: dict[str, Any]  # the same, as plain data
     overridden: frozenset[str]
     uses: Mapping[str, set[str]]  # the keys that each entry refers to
@@ -182,4 +183,4 @@ def load_settings(name: str | Path, overrides: Mapping[str, Any] | None = None, 
         raise InputError(f"{path}: {explain(error, used)}") from None
     except (ValueError, RecursionError, ZeroDivisionError) as error:
         raise InputError(f"{path}: {error}") from None
-    return Settings(path, recipe, keys, text, values, frozenset(overrides), uses)
+    return Settings(path, recipe, keys, stream.getvalue(), text, values, frozenset(overrides), uses)
