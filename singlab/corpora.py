@@ -31,7 +31,9 @@ def settle(problems: Problems, folder: Path, skip_bad_files: bool) -> None:
     if skip_bad_files and problems.messages:
         logger.warning("Left out:\n%s", "\n".join(problems.messages))
     else:
-        problems.raise_any(f"{len(problems.messages)} problem(s) in {folder}.")
+        problems.raise_any(
+            f"{len(problems.messages)} problem(s) in {folder}. Mend them, or train with --skip_bad_files=true."
+        )
 
 
 def corpus_name(name: str, audio: Iterable[Path]) -> str:

@@ -25,7 +25,7 @@ NAMES = {
     "Proutskova": rf"(?P<recording>{_PITCH}_{_VOWEL}_{_MODE})(_\d+)?(_norm)?",
     "Rouas": rf"(?P<recording>{_VOWEL}_{_PITCH}_{_MODE})(_\d+)?",
     "Yesiler": rf"(?P<pitch>{_PITCH})-(?P<word>[bnpf])\d?-(?P<vowel>{_VOWEL})\d?",
-    "VocalSet": r"_?(?P<recording>(?P<singer>[fm]\d+)_+(arpeggios?|arps|scales?|long(_?tones?)?|caro|dona|row)"
+    "VocalSet": r"_?(?P<recording>(?P<singer>[fm]\d+)_+(long_tones?|[a-z]+)"
     r"(_[cf](?=_..))?_(?P<word>[a-z_]+?)(_[aeiou])?)(_(high|low)pitch.*|[ _]?\(?\d+\)?)?",
 }
 # VocalSet has techniques, not phonation modes. These are the nearest.

@@ -53,10 +53,11 @@ def lookup(results: Any, path: str) -> Any:
     raise KeyError(path)
 
 
-def _value(results: Mapping[str, Any], paths: Sequence[str]) -> tuple[str, float] | None:
+def _value(results: Mapping[str, Any], paths: Sequence[str]) -> tuple[str, float | None] | None:
+    """The first of `paths` that leads to a figure. None as that figure means undefined, as 0/0 is."""
     for path in paths:
         try:
-            if isinstance(value := lookup(results, path), int | float):
+            if isinstance(value := lookup(results, path), int | float | None):
                 return path, value
         except KeyError:
             continue
@@ -93,7 +94,7 @@ def collect(table: Table, finished: Mapping[str, Run | None], faults: Mapping[st
         for column in spec.columns:
             paths = spec.paths(column, row)
             found = [(run, *hit) for run, own in zip(runs, results, strict=True) if (hit := _value(own, paths))]
-            cell = Cell([value for *_, value in found], paper=row.paper.get(column.name, ""))
+            cell = Cell([value for *_, value in found if value is not None], paper=row.paper.get(column.name, ""))
             collected.cells[row.name, column.name] = cell
             if runs and not found and not row.hidden:
                 collected.gaps.append(f"{row.name}: its results have no figure at {' or '.join(paths)}")
