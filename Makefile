@@ -1,20 +1,29 @@
 PYTHON ?= python3
 BIN := .venv/bin
-DEMO := results/demo
 
-.PHONY: demo test format
-
-# results/demo is a link to the latest demo run, so that the README can name it.
-demo: .venv/installed
+# $(call train,RECIPE,YAML,NAME): trains, keeps the summary in results/NAME.txt, and links results/NAME to the run.
+define train
 	@mkdir -p results
-	$(BIN)/python recipes/pnet/train.py hparams/pnet_demo.yaml > $(DEMO).txt
-	@ln -sfn "$$(sed -n 's|^Results: results/||p' $(DEMO).txt)" $(DEMO)
-	@name=$$(ls $(DEMO)/predictions/test/DM | head -n 1); \
-	audio=$$(ls -t cache/synthetic/*/data/DM/$${name%.csv}.wav | head -n 1); \
-	printf '\npmsing detect %s --model $(DEMO)/model\n' "$$audio"; \
-	$(BIN)/pmsing detect "$$audio" --model $(DEMO)/model
-	@echo; cat $(DEMO).txt
-	@echo "Picture: $(DEMO)/test_examples.png (detected against true segments)"
+	$(BIN)/python recipes/$(1)/train.py hparams/$(2).yaml > results/$(3).txt
+	@ln -sfn "$$(sed -n 's|^Results: results/||p' results/$(3).txt)" results/$(3)
+	@echo
+endef
+
+.PHONY: demo demo-quality test format
+
+demo: .venv/installed
+	$(call train,pnet,pnet_demo,demo)
+	$(BIN)/pmsing detect $$(ls -t cache/synthetic/*/data/DM/DM_song01_04.wav | head -n 1) --model results/demo/model \
+		--report results/demo.html --reference results/demo/references/test/DM/DM_song01_04.csv
+	@echo; cat results/demo.txt
+	@echo "Picture: results/demo/test_examples.png (detected against true segments)"
+	@echo "Page:    results/demo.html (one test utterance, to listen to)"
+
+demo-quality: .venv/installed
+	$(call train,tgcritic,tgcritic_quick,demo-quality)
+	$(BIN)/tgcritic score $$(ls -t cache/synthetic_quality/*/data/audio/singer000[0-2]_1.wav | head -n 3) \
+		--model results/demo-quality/model
+	@echo; cat results/demo-quality.txt
 
 test: .venv/installed-dev
 	$(BIN)/ruff check .
