@@ -34,8 +34,8 @@ def assign(
             held = max(round(len(ordered) / 5), 1)
             test, others = ordered[:held] if len(ordered) > 2 else [], ordered[held * (len(ordered) > 2) :]
         else:
-            test = ordered[fold::folds]
-            others = [group for group in ordered[fold:] + ordered[:fold] if group not in test]
+            tested = set(test := ordered[fold::folds])
+            others = [group for group in ordered[fold:] + ordered[:fold] if group not in tested]
             held = max(round(len(others) / 4), 1)
         valid = others[: held * (len(others) > 1)]
         result |= dict.fromkeys(others, "train") | dict.fromkeys(valid, "valid") | dict.fromkeys(test, "test")
