@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from statistics import mean
 
 import speechbrain as sb
+import torch
 from torch import Tensor
 from torch.nn import functional as F
 from torch.utils.data import DataLoader
@@ -14,7 +15,8 @@ from pmsing.data.batches import Batch
 from pmsing.models.discriminator import singer_loss
 
 OUTPUT = "output"  # among a discriminator's inputs, the class probabilities; the others are the encoder's scales
-JUDGED_FRAMES = 1024  # about this many per batch and input: neighbouring frames say nearly the same
+# Per batch and input. Neighbouring frames say nearly the same, and on a CPU each new count would compile new kernels.
+JUDGED_FRAMES = 1024
 
 
 class AdaptationBrain(DetectionBrain):
@@ -57,7 +59,9 @@ class AdaptationBrain(DetectionBrain):
             frames = (
                 paddings[view].select(embeddings[view]) if isinstance(view, int) else paddings[0].select(probabilities)
             )
-            frames = frames[:: max(len(frames) // JUDGED_FRAMES, 1)]
+            frames = frames.index_select(
+                0, torch.arange(JUDGED_FRAMES, device=frames.device) * len(frames) // JUDGED_FRAMES
+            )
             # Normalised, or the encoder fools the discriminator by growing its output a hundredfold.
             seen.append(frames if view == OUTPUT else F.layer_norm(frames, frames.shape[1:]))
         return seen, probabilities
