@@ -16,6 +16,7 @@ from pmsing.data.dataset import DataKeys, Dataset, corpus_of, divide, require
 from pmsing.labels import MODES
 from pmsing.models import PhonationModel
 from pmsing.scoring import Predictions, Scorecard, predict, resampled, write_predictions
+from singlab.figures import Description
 from singlab.files import write_text
 from singlab.splits import SPLITS
 from singlab.text_table import aligned, fraction, span
@@ -150,9 +151,9 @@ class DetectionRecipe(Recipe):
         }
 
     @classmethod
-    def describe_corpus(cls, settings: Any) -> tuple[str, list[list[str]]]:
+    def describe_corpus(cls, settings: Any) -> Description:
         corpus = corpus_of(settings.keys)
-        return corpus.name + f" ({corpus.note})" * bool(corpus.note), statistics_table(corpus.utterances)
+        return Description(corpus.name + f" ({corpus.note})" * bool(corpus.note), statistics_table(corpus.utterances))
 
     @classmethod
     def resampled(cls, folder: Path, path: str) -> Any:

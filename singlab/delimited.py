@@ -29,7 +29,7 @@ class Row:
 class Table:
     columns: dict[str, int]  # where the known columns are; empty if there is no header
     rows: list[Row]
-    width: int = 0  # of the header
+    header: Sequence[str] = ()
 
 
 def number(text: str) -> float:
@@ -92,7 +92,7 @@ def read_table(
                     raise InputError(f"{path}:{row.line}: two columns are named '{twice[0]}'")
                 below = islice(_rows(path, text, separator), position + 1, None)
                 columns = {column: places[0] for column, places in found.items()}
-                return Table(columns, [other for other in below if other.cells != row.cells], len(row.cells))
+                return Table(columns, [other for other in below if other.cells != row.cells], row.cells)
     for separator, head in heads.items():
         if is_data is not None and (not head or any(map(is_data, _without_empty_columns(head)))):
             return Table({}, _without_empty_columns(list(_rows(path, text, separator))))

@@ -47,6 +47,25 @@ def trained(cache_folder, tiny):
     return folder
 
 
+@pytest.fixture(scope="session")
+def keys(cache_folder):
+    """For a critic, with a timbre encoder that has had a few steps, so that no test waits for a whole one."""
+    common = {"cache_folder": cache_folder, "synthetic_size": 0.1, "device": "cpu", "number_of_epochs": 2}
+    folder = cache_folder.parent / "timbre"
+    train("timbre", common | {"batches_per_epoch": 10, "output_folder": folder}, reuse=True)
+    small = {"batches_per_epoch": 4, "batch_size": 8, "widths": [4, 4], "convs": 1, "training_frames": 32}
+    return common | small | {"timbre_encoder": str(folder), "timbre_width": 16, "simple_widths": [4, 4]}
+
+
+@pytest.fixture(scope="session")
+def corpus(keys):
+    """The folder of the small synthetic quality corpus."""
+    from singlab.cache import Cache
+    from tgcritic.data.synthetic import synthetic_folder
+
+    return synthetic_folder(Cache(keys["cache_folder"]), 0, keys["synthetic_size"])
+
+
 @pytest.fixture(autouse=True)
 def in_scratch_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)

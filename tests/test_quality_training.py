@@ -11,34 +11,15 @@ import torch
 from helpers import ROOT, encode, flags, make_recipe, tgcritic, tone, train, weights
 
 from singlab.audio import Audio, write_wav
-from singlab.cache import Cache
 from singlab.errors import InputError
 from tgcritic import Critic, TooLittleSinging
 from tgcritic.brains import margins
-from tgcritic.data.synthetic import synthetic_folder
 from tgcritic.models import QualityModel
-
-SIZE = 0.1
-
-
-@pytest.fixture(scope="module")
-def keys(cache_folder):
-    """With a timbre encoder that has had a few steps, so that no test waits for a whole one."""
-    common = {"cache_folder": cache_folder, "synthetic_size": SIZE, "device": "cpu", "number_of_epochs": 2}
-    folder = cache_folder.parent / "timbre"
-    train("timbre", common | {"batches_per_epoch": 10, "output_folder": folder}, reuse=True)
-    small = {"batches_per_epoch": 4, "batch_size": 8, "widths": [4, 4], "convs": 1, "training_frames": 32}
-    return common | small | {"timbre_encoder": str(folder), "timbre_width": 16, "simple_widths": [4, 4]}
 
 
 @pytest.fixture(scope="module")
 def run(keys, cache_folder):
     return train("tgcritic_quick", keys | {"output_folder": cache_folder.parent / "critic"}, reuse=True)[0]
-
-
-@pytest.fixture(scope="module")
-def corpus(keys):
-    return synthetic_folder(Cache(keys["cache_folder"]), 0, SIZE)
 
 
 def test_the_second_step_leaves_the_high_resolution_branch_unchanged(run, keys):

@@ -25,6 +25,13 @@ class CriticBrain(BaseBrain):
             return min(self.history.epochs, key=lambda epoch: epoch["valid"]["loss"])["epoch"]
         return super().best_epoch
 
+    def training_loss(self, batch: Batch) -> Tensor:
+        """A network with more to learn than the class, as NUS21 has, gives its own `training_loss`."""
+        if (own := getattr(self.modules.model.network, "training_loss", None)) is None:
+            return super().training_loss(batch)
+        inputs, vectors, labels = (part.to(self.device) for part in (batch.inputs, batch.timbre, batch.labels))
+        return own(inputs, self.modules.model.frontend.normalise_timbre(vectors), labels)
+
     def compute_forward(self, batch: Batch, stage: sb.Stage) -> Tensor:
         return self.modules.model(batch.inputs.to(self.device, non_blocking=True), batch.timbre.to(self.device))
 

@@ -6,7 +6,7 @@ from singlab.errors import InputError
 from singlab.files import digest, file_digest
 from singlab.model_folder import model_digest
 from singlab.training.settings import load_settings
-from tgcritic.data.dataset import SongKeys
+from tgcritic.data.dataset import Dataset, SongKeys
 from tgcritic.models import CrossEncoder, TimbreModel
 from tgcritic.models.cross_weights import SHA256, fetch_cross, load_keras
 
@@ -15,10 +15,13 @@ SHARED = SongKeys.model_fields.keys() - {"output_folder", "seed", "number_of_epo
 
 
 class EncoderSource:
-    """`choice` is auto, cross, train, or the path of a Keras file or of a timbre model's folder."""
+    """`choice` is auto, cross, train, or the path of a Keras file or of a timbre model's folder.
 
-    def __init__(self, choice: str, keys: SongKeys) -> None:
-        self.keys = keys
+    An encoder that is trained learns from `dataset`, or else from the corpus that the keys name.
+    """
+
+    def __init__(self, choice: str, keys: SongKeys, dataset: Dataset | None = None) -> None:
+        self.keys, self.dataset = keys, dataset
         self.choice = ("train" if keys.data_folder is None else "cross") if choice == "auto" else choice
         self.path = Path(self.choice).expanduser()
         if self.choice == "train":
@@ -38,7 +41,7 @@ class EncoderSource:
     def load_into(self, encoder: CrossEncoder) -> None:
         folder = self.path
         if self.choice == "train":
-            recipe = self.settings.recipe(self.settings)
+            recipe = self.settings.recipe(self.settings, self.dataset)
             recipe.complete(run := recipe.plan(self.keys.cache_folder / "runs"))
             folder = run.folder
         elif self.choice == "cross" or self.path.is_file():

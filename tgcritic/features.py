@@ -48,8 +48,8 @@ class Example:
         return Features(cqt, voicing, self.timbre, self.song.recording.duration)
 
 
-def cached_examples(songs: Sequence[Song], model: QualityModel, cache: Cache) -> tuple[list[Example], list[str]]:
-    """Computes in parallel what the cache lacks. Also returns the ids of songs with too little singing."""
+def cached_examples(songs: Sequence[Song], model: QualityModel, cache: Cache) -> list[Example]:
+    """Computes in parallel what the cache lacks. Songs with too little singing are left out."""
     frontend, encoder = model.frontend, model.frontend.encoder
     code, arguments = source_digest([frontend]), describe(frontend)["arguments"]
     weights = b"".join(value.cpu().numpy().tobytes() for value in (encoder.state_dict() if encoder else {}).values())
@@ -67,8 +67,7 @@ def cached_examples(songs: Sequence[Song], model: QualityModel, cache: Cache) ->
         path = cache.features(song.recording, cqt_key, frontend.cqt_blocks)
         return Example(song, path, np.packbits(voicing.singing), voicing.level_db, timbre)
 
-    examples = parallel_map(prepare, songs, "features")
-    return list(filter(None, examples)), [s.id for s, example in zip(songs, examples, strict=True) if not example]
+    return list(filter(None, parallel_map(prepare, songs, "features")))
 
 
 class Batch(NamedTuple):

@@ -22,7 +22,7 @@ from singlab.training.run import Run
 from singlab.training.settings import Settings
 from tgcritic.brains import TimbreBrain, margins
 from tgcritic.data.corpus import Song
-from tgcritic.data.dataset import SongKeys
+from tgcritic.data.dataset import Dataset, SongKeys
 from tgcritic.features import VOICING, RandomWindows, cached_voicing
 from tgcritic.models import TimbreModel
 from tgcritic.models.cross import STEP, WINDOW
@@ -62,8 +62,8 @@ class TimbreRecipe(SongRecipe):
     objects = ("frontend", "network", "decoder", "opt_class")
     model_class = TimbreModel
 
-    def __init__(self, settings: Settings) -> None:
-        super().__init__(settings)
+    def __init__(self, settings: Settings, dataset: Dataset | None = None) -> None:
+        super().__init__(settings, dataset)
         if unknown := [song.id for song in self.dataset.songs if not song.singer]:
             raise InputError(f"{self.corpus}: a timbre encoder learns from known singers, and {unknown[0]} has none")
         self.dataset.require(SPLITS if self.keys.number_of_epochs else ["test"])

@@ -7,7 +7,7 @@ import time
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, Literal, Self
+from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
 import torch
@@ -21,12 +21,14 @@ from singlab.files import read_json, remove, remove_partials, write_json, write_
 from singlab.metrics.bootstrap import follow
 from singlab.metrics.ratings import Verdicts
 from singlab.splits import SPLITS
+from singlab.training.keys import RunKeys
 from singlab.training.recipe import run_recipe
 from singlab.training.run import CHECKPOINTS, Run, trained_epochs
 from singlab.training.settings import Settings
 from tgcritic.assessment import CLASSES
 from tgcritic.brains import CriticBrain
-from tgcritic.data.dataset import SongKeys, with_classes
+from tgcritic.data.corpus import Song
+from tgcritic.data.dataset import Dataset, SongKeys, with_classes
 from tgcritic.encoders import EncoderSource
 from tgcritic.evaluation import HEADER, describe_scores, prediction_row, verdicts
 from tgcritic.features import Example, RandomWindows, Windows, cached_examples
@@ -46,47 +48,63 @@ CPU_HOURS = 3  # a longer training starts on a CPU only when that is asked for b
 class CriticKeys(SongKeys):
     unhashed = SongKeys.unhashed | {"timbre_encoder"}  # its weights' hash stands in
 
-    strategy: Literal["two_step", "one_step"]
-    second_step_lr: PositiveFloat
+    strategy: Literal["two_step", "one_step"] | None = None
+    second_step_lr: PositiveFloat | None = None
     batches_per_epoch: PositiveInt | None
     select_by: Literal["accuracy", "loss"]
     training_frames: PositiveInt
-    timbre_encoder: str
+    timbre_encoder: str = "auto"
     score_thresholds: tuple[float, float] | None = None
 
     @model_validator(mode="after")
     def _in_order(self) -> Self:
         if self.score_thresholds and self.score_thresholds[0] > self.score_thresholds[1]:
             raise ValueError("score_thresholds: give the lower one first")
+        if self.strategy == "two_step" and self.second_step_lr is None:
+            raise ValueError("two steps need a second_step_lr")
         if self.training_frames % 4:
             raise ValueError("training_frames must be a multiple of 4")
         return self
 
 
 class CriticRecipe(SongRecipe):
-    Keys = CriticKeys
+    Keys: ClassVar[type[RunKeys]] = CriticKeys
     objects = ("frontend", "network", "decoder", "opt_class")
     scoring_keys = frozenset({"decoder"})
     model_class = QualityModel
     model: QualityModel
 
-    def __init__(self, settings: Settings) -> None:
-        super().__init__(settings)
+    def __init__(
+        self, settings: Settings, dataset: Dataset | None = None, encoder: EncoderSource | None = None
+    ) -> None:
+        super().__init__(settings, dataset)
         self.dataset.require(SPLITS if self.keys.number_of_epochs else ["test"])
-        thresholds = self.keys.score_thresholds
-        if not thresholds and not self.dataset.part("train"):
-            thresholds = self.parent.get("score_thresholds")
-        self.dataset, self.thresholds = with_classes(self.dataset, thresholds)
+        self.dataset, self.thresholds = self.classed()
         self.inputs["labels"] = self.dataset.digest
         self.encoder, self.encoder_name = None, self.parent.get("timbre_encoder")
         if self.keys.pretrained is None and self.model.frontend.encoder is not None:
-            self.encoder = EncoderSource(self.keys.timbre_encoder, self.keys)
+            self.encoder = encoder or EncoderSource(self.keys.timbre_encoder, self.keys, self.encoder_dataset())
             self.inputs["timbre_weights"], self.encoder_name = self.encoder.digest, self.encoder.name
         # A network with one branch has nothing to train in a second step.
         parts = [getattr(self.model.network, name, None) for name in ("branch", "timbre")]
         self.two_steps = self.keys.strategy == "two_step" and None not in parts and self.keys.number_of_epochs > 0
         self.first_step = self.model.network.first_step() if self.two_steps else self.model.network
         self.embeddings: dict[str, list[Tensor]] = {}
+
+    def classed(self) -> tuple[Dataset, list[float] | None]:
+        """The dataset with a class for each song, and the thresholds that cut any scores into those."""
+        thresholds = self.keys.score_thresholds
+        if not thresholds and not self.dataset.part("train"):
+            thresholds = self.parent.get("score_thresholds")
+        return with_classes(self.dataset, thresholds)
+
+    def encoder_dataset(self) -> Dataset | None:
+        return None
+
+    @property
+    def trainings(self) -> int:
+        """How many critics the recipe trains."""
+        return 1
 
     @property
     def batches_per_epoch(self) -> int:
@@ -95,13 +113,14 @@ class CriticRecipe(SongRecipe):
 
     def execute(self, run: Run, test_only: bool = False) -> dict[str, Any]:
         if self.keys.device == "auto" and not torch.cuda.is_available() and not test_only:
-            self._refuse_days_on_a_cpu(self.keys.number_of_epochs - trained_epochs(run.folder))
+            self._refuse_days_on_a_cpu(self.trainings * self.keys.number_of_epochs - trained_epochs(run.folder))
         return super().execute(run, test_only)
 
     def _refuse_days_on_a_cpu(self, epochs: int) -> None:
         """Times a small step on a copy of the network, before any time goes into the features."""
         network, seconds = copy.deepcopy(self.first_step), 0.0
-        inputs = torch.zeros(4, self.keys.training_frames, self.model.frontend.bins), torch.zeros(4, 512)
+        frontend = self.model.frontend
+        inputs = torch.zeros(4, self.keys.training_frames, frontend.bins), frontend.timbre_mean.repeat(4, 1)
         mixed = pick_precision(self.keys.precision, torch.device("cpu")) == "bf16"
         for _ in range(2 * (epochs > 0)):  # the first is a warm-up
             started = time.perf_counter()
@@ -112,18 +131,23 @@ class CriticRecipe(SongRecipe):
         hours = seconds * self.keys.batch_size * self.batches_per_epoch * epochs / 3600
         if hours > CPU_HOURS:
             raise InputError(
-                f"{self.settings.path} would take about {hours:.0f} hours on this CPU. Use a CUDA GPU, or "
-                "hparams/tgcritic_quick.yaml, which takes minutes. To run it here anyway, pass --device=cpu."
+                f"{self.settings.path} would take about {hours:.0f} hours on this CPU. Use a CUDA GPU, or --quick "
+                "(as in hparams/tgcritic_quick.yaml), which takes minutes. To run it here anyway, pass --device=cpu."
             )
 
-    def prepare(self) -> None:
-        super().prepare()
-        songs = self.dataset.part(*SPLITS) if self.keys.number_of_epochs else self.dataset.part("test")
+    def examples_of(self, songs: Sequence[Song]) -> list[Example]:
+        """The features of those that hold enough singing."""
         for song in songs:
             self.model.check_rate(song.recording.path, song.recording.sample_rate)
         if self.encoder is not None:
             self.encoder.load_into(self.model.frontend.encoder)
-        examples, self.left_out = cached_examples(songs, self.model, self.cache)
+        return cached_examples(songs, self.model, self.cache)
+
+    def prepare(self) -> None:
+        super().prepare()
+        songs = self.dataset.part(*SPLITS) if self.keys.number_of_epochs else self.dataset.part("test")
+        examples = self.examples_of(songs)
+        self.left_out = sorted({song.id for song in songs} - {example.song.id for example in examples})
         self.examples = {split: [e for e in examples if e.song.split == split] for split in SPLITS}
         for split in {song.split for song in songs} - {example.song.split for example in examples}:
             raise InputError(f"{self.corpus}: no song of the {split} set holds enough singing")
@@ -190,7 +214,11 @@ class CriticRecipe(SongRecipe):
         return self._data_facts() | {"too_little_singing": self.left_out, "test": rows.scores_with_intervals()}
 
     def _data_facts(self) -> dict[str, Any]:
-        return {"timbre_encoder": self.encoder_name, "score_thresholds": self.thresholds}
+        return {
+            "corpus_note": self.dataset.note,
+            "timbre_encoder": self.encoder_name,
+            "score_thresholds": self.thresholds,
+        }
 
     def provenance(self) -> dict[str, Any]:
         return super().provenance() | self._data_facts()
@@ -207,5 +235,6 @@ class CriticRecipe(SongRecipe):
     def summary(cls, results: Mapping[str, Any]) -> str:
         trained = f"; trained on {', then '.join(results['pretrained_on'])}" if results["pretrained_on"] else ""
         skipped = f"; {n} songs hold too little singing" if (n := len(results["too_little_singing"])) else ""
-        head = f"Corpus: {results['corpus']}{trained}; timbre encoder: {results['timbre_encoder'] or 'none'}{skipped}"
+        corpus = results["corpus"] + (f" ({note})" if (note := results["corpus_note"]) else "")
+        head = f"Corpus: {corpus}{trained}; timbre encoder: {results['timbre_encoder'] or 'none'}{skipped}"
         return f"{head}\n{describe_scores(results['test'])}"

@@ -38,7 +38,7 @@ class Cell:
 class Collected:
     cells: dict[tuple[str, str], Cell] = field(default_factory=dict)  # by row and column
     runs: dict[str, list[Run]] = field(default_factory=dict)  # by row
-    results: list[dict[str, Any]] = field(default_factory=list)
+    results: dict[str, list[dict[str, Any]]] = field(default_factory=dict)  # by row
     gaps: list[str] = field(default_factory=list)  # what is missing, and why
 
 
@@ -90,17 +90,19 @@ def collect(table: Table, finished: Mapping[str, Run | None], faults: Mapping[st
         jobs = [str(Job(row, seed)) for seed in spec.seeds]
         collected.gaps += [f"{job}: {faults.get(job, 'not run yet')}" for job in jobs if finished[job] is None]
         collected.runs[row.name] = runs = [run for job in jobs if (run := finished[job]) is not None]
-        collected.results += (results := [read_json(run.folder / RESULTS) for run in runs])
+        collected.results[row.name] = [read_json(run.folder / RESULTS) for run in runs]
+    for row in spec.shown:
         for column in spec.columns:
+            runs, results = collected.runs.get(name := row.on(column.test_set), []), collected.results.get(name, [])
             paths = spec.paths(column, row)
             found = [(run, *hit) for run, own in zip(runs, results, strict=True) if (hit := _value(own, paths))]
             cell = Cell([value for *_, value in found if value is not None], paper=row.paper.get(column.name, ""))
             collected.cells[row.name, column.name] = cell
-            if runs and not found and not row.hidden:
+            if runs and not found:
                 collected.gaps.append(f"{row.name}: its results have no figure at {' or '.join(paths)}")
             if column.interval:
                 statistics[row.name, column.name] = _mean_over_seeds([(run, path) for run, path, _ in found])
-    for row in spec.rows:
+    for row in spec.shown:
         for column in spec.columns:
             _add_intervals(collected, statistics, row, column, spec.compare_with)
     return collected

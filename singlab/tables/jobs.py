@@ -26,12 +26,13 @@ class Table:
     spec: TableSpec
     runs_folder: Path  # shared by all tables, which is how they reuse each other's runs
     quick: bool = False
+    _bases: dict[str, Settings] = field(default_factory=dict)
     _trained: dict[tuple[str, int], Run] = field(default_factory=dict)
 
     @property
     def jobs(self) -> list[Job]:
         """Parents first, so that a job seldom waits for another."""
-        rows = [] if self.spec.describe_corpus else sorted(self.spec.rows, key=lambda r: len(self.spec.ancestors(r)))
+        rows = sorted(self.spec.rows, key=lambda row: len(self.spec.ancestors(row))) if self.spec.trains else []
         return [Job(row, seed) for row in rows for seed in self.spec.seeds]
 
     def check(self) -> None:
@@ -47,13 +48,16 @@ class Table:
             raise InputError(f"{self.path}: no row has the key '{min(unknown)}'{suggestion(min(unknown), accepted)}")
 
     def _base(self, row: Row) -> Settings:
-        return load_settings(find_yaml(row.base, self.path.parent), quick=self.quick)
+        if row.base not in self._bases:
+            self._bases[row.base] = load_settings(find_yaml(row.base, self.path.parent), quick=self.quick)
+        return self._bases[row.base]
 
     def settings(self, job: Job, pretrained: Path | None = None, for_training: bool = False) -> Settings:
         """`for_training` leaves out the overrides that matter only when a model is tested."""
         base = self._base(job.row)
         overrides: dict[str, Any] = {k: v for k, v in self.spec.overrides.items() if k in base.accepted}
-        overrides |= job.row.overrides | {"seed": job.seed} | ({"pretrained": pretrained} if pretrained else {})
+        overrides |= job.row.overrides | (job.row.quick if self.quick else {})
+        overrides |= {"seed": job.seed} | ({"pretrained": pretrained} if pretrained else {})
         if for_training:
             overrides = {key: value for key, value in overrides.items() if not base.only_scores(key)}
         return load_settings(base.path, overrides, self.quick)

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from singlab.delimited import format_table
+from singlab.figures import Description, Plot
 from singlab.files import write_text
 from singlab.tables.collect import Cell, Collected
 from singlab.tables.jobs import Table
@@ -31,6 +32,7 @@ class Sheet:
     rows: list[list[str]]  # the header first
     notes: list[str]
     data: Sequence[Sequence[object]]  # the CSV's rows
+    plots: Sequence[Plot] = ()
 
     def markdown(self) -> str:
         def escape(text: str) -> str:
@@ -61,7 +63,7 @@ class Sheet:
         paths = [stem.with_name(stem.name + suffix) for suffix in texts]
         for path, text in zip(paths, texts.values(), strict=True):
             write_text(path, text)
-        return paths
+        return paths + [path for plot in self.plots for path in plot.write(stem, self.notes[0])]
 
 
 def _bounds(bounds: Sequence[float] | None, digits: int, sign: str = "") -> str:
@@ -88,7 +90,7 @@ def _size(table: Table) -> str:
 
 def results_sheet(table: Table, collected: Collected) -> Sheet:
     spec, cells = table.spec, collected.cells
-    shown = [row for row in spec.rows if not row.hidden]
+    shown, results = spec.shown, [own for row in collected.results.values() for own in row]
     columns = [["Model", *(row.name for row in shown)]]
     for column in spec.columns:
         own = [cells[row.name, column.name] for row in shown]
@@ -101,8 +103,8 @@ def results_sheet(table: Table, collected: Collected) -> Sheet:
     def distinct(names: Sequence[str]) -> str:
         return "; ".join(dict.fromkeys(names)) or "none yet"
 
-    corpus = distinct([r["corpus"] + (f" ({n})" if (n := r.get("corpus_note")) else "") for r in collected.results])
-    devices = distinct([f"{r['device']}, {r['precision']}" for r in collected.results])
+    corpus = distinct([r["corpus"] + (f" ({n})" if (n := r.get("corpus_note")) else "") for r in results])
+    devices = distinct([f"{r['device']}, {r['precision']}" for r in results])
     notes = [
         f"Corpus: {corpus}. Models: {_size(table)}. Hardware: {devices}.",
         f"{'Mean ± deviation over the seeds' if spec.seeds[1:] else 'Seed'} {', '.join(map(str, spec.seeds))}.",
@@ -111,6 +113,11 @@ def results_sheet(table: Table, collected: Collected) -> Sheet:
         notes.append("Brackets hold 95% bootstrap intervals over test items, paired for Δ.")
     if any(cell.paper for cell in cells.values()):
         notes.append("Paper: the printed value for the column to its left, on the paper's own data; not measured here.")
+    notes += [
+        f"The {name} columns are empty, as no folder was given: pass --{option}=DIR."
+        for name, option in spec.test_sets.items()
+        if name not in spec.given_sets
+    ]
     notes += [spec.note.strip()] * bool(spec.note) + [f"Missing: {gap}." for gap in collected.gaps]
 
     header = "row column mean deviation seeds low high difference difference_low difference_high paper corpus size"
@@ -125,11 +132,13 @@ def results_sheet(table: Table, collected: Collected) -> Sheet:
             ]
             figures = [x if x is None else round(x, 6) for x in (cell.mean, cell.deviation, len(cell.values), *spread)]
             data.append([row.name, column.name, *figures, cell.paper, corpus, _size(table)])
-    return Sheet(spec.title, [list(row) for row in zip(*columns, strict=True)], notes, data)
+    plots = [draw(spec, collected) for draw in spec.figures if results]
+    return Sheet(spec.title, [list(row) for row in zip(*columns, strict=True)], notes, data, plots)
 
 
-def corpus_sheet(table: Table, corpus: str, rows: list[list[str]]) -> Sheet:
+def corpus_sheet(table: Table, description: Description) -> Sheet:
     """A corpus's description, with the paper's rows below it."""
+    corpus, rows = description.corpus, description.rows
     printed = [[f"Paper: {first}", *rest] for first, *rest in table.spec.paper_rows]
     notes = [f"Corpus: {corpus}.", *["Paper: printed values, not measured here."] * bool(printed)]
     data = [
@@ -137,4 +146,5 @@ def corpus_sheet(table: Table, corpus: str, rows: list[list[str]]) -> Sheet:
         *([*row, corpus] for row in rows[1:]),
         *([*row, "paper"] for row in printed),
     ]
-    return Sheet(table.spec.title, rows + printed, notes + [table.spec.note.strip()] * bool(table.spec.note), data)
+    notes += [table.spec.note.strip()] * bool(table.spec.note)
+    return Sheet(table.spec.title, rows + printed, notes, data, description.plots)

@@ -61,7 +61,7 @@ def status(table: Table) -> tuple[dict[str, Run | None], dict[str, str]]:
                 finished[str(job)], faults[str(job)] = None, str(error)
     finally:
         logging.disable(logging.NOTSET)
-    if faults and len(faults) == sum(job.row.parent is None for job in table.jobs) and len(set(faults.values())) == 1:
+    if faults.keys() >= {str(job) for job in table.jobs if job.row.parent is None} and len(set(faults.values())) == 1:
         raise InputError(next(iter(faults.values())))  # the corpus is at fault, and not a row
     return finished, {job: fault.splitlines()[0] for job, fault in faults.items()}
 
@@ -102,9 +102,9 @@ def run_missing(table: Table, argv: Sequence[str], logs: Path, jobs: int | None)
 
 def build_sheet(table: Table, failures: dict[str, str]) -> tuple[Sheet, list[str]]:
     """The table from the runs that have finished, and what it lacks."""
-    if table.spec.describe_corpus:
+    if not table.spec.trains:
         settings = table.settings(Job(table.spec.rows[0], table.spec.seeds[0]))
-        return corpus_sheet(table, *settings.recipe.describe_corpus(settings)), []
+        return corpus_sheet(table, (table.spec.describe or settings.recipe.describe_corpus)(settings)), []
     finished, faults = status(table)
     collected = collect(table, finished, failures | faults)
     return results_sheet(table, collected), collected.gaps

@@ -1,5 +1,6 @@
 """A table's YAML."""
 
+import pydoc
 import re
 from collections.abc import Mapping
 from pathlib import Path
@@ -23,6 +24,15 @@ def _no_map() -> None:
     raise ValueError("should be a mapping of keys to values")
 
 
+def _function(name: str) -> Any:
+    if not callable(found := pydoc.locate(str(name))):
+        raise ValueError("should name a function, as module.function")
+    return found
+
+
+Function = Annotated[Any, BeforeValidator(_function)]
+
+
 class _Strict(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, coerce_numbers_to_str=True)
 
@@ -32,15 +42,21 @@ class Column(_Strict):
     value: Several  # paths into results.json, such as test.f_score; the first that a run has is taken
     digits: int = Field(3, ge=0, le=9)
     interval: bool = False
+    test_set: str | None = None  # one of the table's `test_sets`, in place of the row's own corpus
 
 
 class Row(_Strict):
     name: str
     base: str  # a training YAML: a path from the table's folder or from here, or one of singlab's by name
     overrides: Overrides = {}
+    quick: Overrides = {}  # what --quick changes in those
     parent: str | None = Field(None, alias="from")  # the row whose model this one starts from
     paper: dict[str, str] = {}  # printed values, by column
     hidden: bool = False
+
+    def on(self, test_set: str | None) -> str:
+        """The name of the row that holds this model's scores on a test set."""
+        return self.name if test_set is None else f"{self.name} on {test_set}"
 
 
 class TableSpec(_Strict):
@@ -51,6 +67,10 @@ class TableSpec(_Strict):
     overrides: Overrides = {}  # for every row whose YAML has the key
     compare_with: str | None = None  # the row against which differences get a paired interval
     describe_corpus: bool = False  # the table describes the first row's corpus, and nothing is trained
+    describe: Function | None = None  # the same, by a function from that row's settings to a `Description`
+    figures: list[Function] = []  # each from the table and its collected results to a `Plot`
+    test_sets: dict[str, str] = {}  # further corpora to test each model on, and the option that names each one's folder
+    given_sets: list[str] = []  # those whose option was given
     paper_rows: list[list[str]] = []  # the printed rows of such a table
     note: str = ""
 
@@ -60,18 +80,43 @@ class TableSpec(_Strict):
         for names in (rows, columns, self.seeds):
             if len(set(names)) < len(names):
                 raise ValueError(f"rows, columns and seeds must each differ: {', '.join(map(str, names))}")
-        if not columns and not self.describe_corpus:
+        if not columns and self.trains:
             raise ValueError("the key 'columns' is missing")
         if self.compare_with not in (None, *rows):
             raise ValueError(f"compare_with: no row '{self.compare_with}'{suggestion(str(self.compare_with), rows)}")
+        if unknown := {column.test_set for column in self.columns} - {None, *self.test_sets}:
+            raise ValueError(f"test_set: '{unknown.pop()}' is not among the test_sets")
         for i, row in enumerate(self.rows):
             if row.parent not in (None, *rows[:i]):
                 raise ValueError(f"{row.name}: from: no row '{row.parent}' stands above it")
-            if unknown := set(row.paper) - set(columns):
-                raise ValueError(f"{row.name}: paper: no column '{min(unknown)}'{suggestion(min(unknown), columns)}")
+            if stray := set(row.paper) - set(columns):
+                raise ValueError(f"{row.name}: paper: no column '{min(stray)}'{suggestion(min(stray), columns)}")
             if fixed := {"seed", "output_folder"} & {*row.overrides, *self.overrides}:
                 raise ValueError(f"{min(fixed)} is the runner's to set; use seeds, or --out")
         return self
+
+    @property
+    def trains(self) -> bool:
+        return not (self.describe_corpus or self.describe)
+
+    @property
+    def shown(self) -> list[Row]:
+        return [row for row in self.rows if not row.hidden]
+
+    def with_test_sets(self) -> "TableSpec":
+        """Adds a hidden row for each model and each test set whose folder is given, which tests and trains nothing."""
+        rows, overrides, given = list(self.rows), dict(self.overrides), []
+        for name, option in self.test_sets.items():
+            if folder := overrides.pop(option, None):
+                if not Path(folder).expanduser().is_dir():
+                    raise InputError(f"--{option}: {folder}: no such folder")
+                given.append(name)
+                own = {key: None for key in ("splits", "ratings_file") if key in overrides}
+                own |= {"data_folder": folder, "number_of_epochs": 0}  # type: ignore[dict-item]
+                for row in self.shown:
+                    changes = {"overrides": row.overrides | own, "quick": row.quick | own, "paper": {}, "hidden": True}
+                    rows.append(row.model_copy(update=changes | {"name": row.on(name), "parent": row.name}))
+        return self.model_copy(update={"rows": rows, "overrides": overrides, "given_sets": given})
 
     def row(self, name: str) -> Row:
         return next(row for row in self.rows if row.name == name)
@@ -98,7 +143,7 @@ def load_table(name: str, overrides: Mapping[str, str]) -> tuple[Path, TableSpec
     if isinstance(shared := content.get("overrides", {}), Mapping):
         content["overrides"] = {**shared, **typed}
     try:
-        return path, TableSpec.model_validate(content)
+        return path, TableSpec.model_validate(content).with_test_sets()
     except pydantic.ValidationError as error:
         known = [*TableSpec.model_fields, *Column.model_fields, *Row.model_fields, "from"]
         raise InputError(f"{path}: {explain(error, known)}") from None

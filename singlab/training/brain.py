@@ -115,10 +115,13 @@ class BaseBrain(sb.Brain):
         for layer in self.frozen:
             layer.eval()
 
+    def training_loss(self, batch: Any) -> Tensor:
+        return self.compute_objectives(self.compute_forward(batch, sb.Stage.TRAIN), batch, sb.Stage.TRAIN)
+
     def fit_batch(self, batch: Any) -> Tensor:
         self.on_fit_batch_start(batch, True)
         with self.training_ctx:
-            loss = self.compute_objectives(self.compute_forward(batch, sb.Stage.TRAIN), batch, sb.Stage.TRAIN)
+            loss = self.training_loss(batch)
         return self.descend(loss, self.optimizer)
 
     def descend(self, loss: Tensor, optimizer: torch.optim.Optimizer) -> Tensor:

@@ -15,6 +15,7 @@ from torch.utils.data import DataLoader
 from singlab.cache import Cache
 from singlab.device import device_name, pick_device, pick_precision, tune_cpu_training
 from singlab.errors import InputError
+from singlab.figures import Description
 from singlab.files import read_json, remove, write_json
 from singlab.model_folder import PARTS, Model, model_digest
 from singlab.registry import describe, import_file, source_digest
@@ -95,8 +96,8 @@ class Recipe(ABC):
 
     @classmethod
     @abstractmethod
-    def describe_corpus(cls, settings: Settings) -> tuple[str, list[list[str]]]:
-        """The corpus's name, and its statistics under a header row."""
+    def describe_corpus(cls, settings: Settings) -> Description:
+        """The corpus's statistics."""
 
     @classmethod
     def resampled(cls, folder: Path, path: str) -> tuple[list[str], Callable[[np.ndarray], float | None]] | None:

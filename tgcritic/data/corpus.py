@@ -11,6 +11,8 @@ from singlab.splits import SPLITS
 from tgcritic.assessment import CLASSES
 from tgcritic.data.ratings import Rating
 
+PAPER_PROTOCOL = "the paper's protocol: the test labels also trained the forests"
+
 
 @dataclass(frozen=True)
 class Song:
@@ -22,6 +24,11 @@ class Song:
     gender: str = ""
     split: str = ""  # empty until drawn, unless the corpus fixes it
 
+    @property
+    def group(self) -> str:
+        """What must stay on one side of a split."""
+        return f"singer {self.singer.casefold()}" if self.singer else f"audio {self.recording.digest}"
+
     @classmethod
     def rated(cls, rating: Rating, recording: Recording) -> "Song":
         return cls(rating.path, recording, rating.label, rating.score, rating.singer, rating.gender, rating.split)
@@ -31,6 +38,7 @@ class Song:
 class Corpus:
     name: str
     songs: tuple[Song, ...]
+    note: str = ""  # what must be said beside any score on it
 
 
 @dataclass(frozen=True)
@@ -40,6 +48,7 @@ class Reading:
     cache: Cache
     problems: Problems
     sheets_folder: Path | None = None
+    ratings_file: Path | None = None  # in place of the folder's own
 
     def songs(self, folder: Path, ratings: Sequence[Rating]) -> list[Song]:
         """Checks the audio that each rating names, relative to `folder`."""

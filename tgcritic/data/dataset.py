@@ -34,12 +34,14 @@ def register_corpus(reader: Reader) -> Reader:
 
 class SongKeys(CorpusKeys):
     sheets_folder: Path | None = None
+    ratings_file: Path | None = None
 
 
 @dataclass(frozen=True)
 class Dataset:
     name: str
     songs: list[Song]
+    note: str = ""
 
     def part(self, *splits: str) -> list[Song]:
         return [song for song in self.songs if song.split in splits]
@@ -62,49 +64,51 @@ class Dataset:
             raise InputError(f"{self.name}: the {split} set is empty. A split needs at least 3 singers or songs.")
 
 
-def load_corpus(keys: SongKeys) -> Corpus:
-    """Reads and checks every file. One `InputError` lists all the faults."""
-    cache, folder = Cache(keys.cache_folder), keys.data_folder
-    if folder is None:
+def corpus_folder(keys: SongKeys) -> Path:
+    if (folder := keys.data_folder) is None:
         from tgcritic.data.synthetic import synthetic_folder  # slow to import, and real corpora never need it
 
-        folder = synthetic_folder(cache, keys.synthetic_seed, keys.synthetic_size)
+        folder = synthetic_folder(Cache(keys.cache_folder), keys.synthetic_seed, keys.synthetic_size)
     if not folder.is_dir():
         raise InputError(f"{folder}: no such folder")
-    reading = Reading(cache, Problems(), keys.sheets_folder)
+    return folder
+
+
+def load_corpus(keys: SongKeys) -> Corpus:
+    """Reads and checks every file. One `InputError` lists all the faults."""
+    folder, reading = (
+        corpus_folder(keys),
+        Reading(Cache(keys.cache_folder), Problems(), keys.sheets_folder, keys.ratings_file),
+    )
     corpus = next(filter(None, (read(folder, reading) for read in READERS)), None)
     settle(reading.problems, folder, keys.skip_bad_files)
     if corpus is None or not corpus.songs:
         raise InputError(f"{folder}: holds no corpus. Expected a ratings.csv, the YJ-16K layout, PESnQ-DS or NUS48E.")
     songs = tuple(sorted(corpus.songs, key=lambda song: song.id))
-    return Corpus(corpus_name(corpus.name, (song.recording.path for song in songs)), songs)
+    return Corpus(corpus_name(corpus.name, (song.recording.path for song in songs)), songs, corpus.note)
 
 
 def divide(keys: SongKeys, corpus: Corpus, seen: Mapping[str, str]) -> Dataset:
     """A singer stays on one side, and so do copies of one file. Splits that the corpus gives are kept."""
-
-    def group(song: Song) -> str:
-        return f"singer {song.singer.casefold()}" if song.singer else f"audio {song.recording.digest}"
-
-    given = {} if keys.splits else {group(s): s.split for s in corpus.songs if s.split not in ("", UNUSED)}
-    free = [s for s in corpus.songs if keys.splits or (not s.split and group(s) not in given)]
-    strata = {group(song): song.label or "" for song in reversed(free)}
+    given = {} if keys.splits else {s.group: s.split for s in corpus.songs if s.split not in ("", UNUSED)}
+    free = [s for s in corpus.songs if keys.splits or (not s.split and s.group not in given)]
+    strata = {song.group: song.label or "" for song in reversed(free)}
     kept = {song.id: seen[song.recording.digest] for song in free if song.recording.digest in seen}
-    drawn = draw_splits(keys, {song.id: (group(song), strata[group(song)]) for song in free}, kept)
+    drawn = draw_splits(keys, {song.id: (song.group, strata[song.group]) for song in free}, kept)
     if "test" in given.values():  # the corpus has its test set, so the share drawn for one trains
         drawn = {name: "train" if split == "test" else split for name, split in drawn.items()}
-    songs = [replace(s, split=drawn.get(s.id) or s.split or given[group(s)]) for s in corpus.songs]
+    songs = [replace(s, split=drawn.get(s.id) or s.split or given[s.group]) for s in corpus.songs]
 
     sides = defaultdict(set)
     for song in songs:
-        for name in {group(song), f"audio {song.recording.digest}"} if song.split != UNUSED else ():
+        for name in {song.group, f"audio {song.recording.digest}"} if song.split != UNUSED else ():
             sides[name].add(song.split)
             if len(sides[name]) > 1:
                 what = f"the singer {song.singer}" if name.startswith("singer") else "a copy of the same audio"
                 raise InputError(f"{corpus.name}: {song.id} is in {song.split}, but {what} is in another split too")
         if song.split == "test" and seen.get(song.recording.digest, "test") != "test":
             raise InputError(f"{corpus.name}: tests on {song.id}, which the pretrained model has learnt from")
-    return Dataset(corpus.name, songs)
+    return Dataset(corpus.name, songs, corpus.note)
 
 
 def with_classes(dataset: Dataset, thresholds: Sequence[float] | None) -> tuple[Dataset, list[float] | None]:
@@ -118,4 +122,4 @@ def with_classes(dataset: Dataset, thresholds: Sequence[float] | None) -> tuple[
             raise InputError(f"{dataset.name}: no training scores show where the classes part; set score_thresholds")
         thresholds = np.quantile(scores, [1 / 3, 2 / 3]).round(6).tolist()
     songs = [s if s.label else replace(s, label=class_of(s.score or 0, thresholds)) for s in dataset.songs]
-    return Dataset(dataset.name, songs), list(thresholds)
+    return replace(dataset, songs=songs), list(thresholds)

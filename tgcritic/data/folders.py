@@ -1,13 +1,15 @@
 """A folder with a ratings CSV, the YJ-16K layout, and unrated folders of singers."""
 
 import logging
-from dataclasses import replace
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from singlab.audio import AUDIO_SUFFIXES
+from singlab.errors import Problems
 from singlab.files import find_files
 from singlab.splits import UNUSED
-from tgcritic.data.corpus import Corpus, Reading
+from tgcritic.data.corpus import PAPER_PROTOCOL, Corpus, Reading
 from tgcritic.data.ratings import Rating, read_ratings
 
 logger = logging.getLogger(__name__)
@@ -20,36 +22,59 @@ def _named(folder: Path, name: str) -> Path | None:
 
 
 def read_rated_folder(folder: Path, reading: Reading) -> Corpus | None:
-    if (path := _named(folder, RATINGS)) is None:
+    if (path := reading.ratings_file or _named(folder, RATINGS)) is None:
         return None
     return Corpus(folder.resolve().name, tuple(reading.songs(folder, read_ratings(path, reading.problems))))
 
 
+@dataclass(frozen=True)
+class Layout:
+    """A folder in the YJ-16K layout, before any audio is read."""
+
+    name: str
+    metadata_path: Path
+    metadata: dict[str, Rating]
+    experts: list[Rating]
+    ratings: Path | None
+
+    @classmethod
+    def of(cls, folder: Path, problems: Problems) -> "Layout | None":
+        metadata_path, experts_path, ratings = (_named(folder, name) for name in (METADATA, EXPERTS, RATINGS))
+        if metadata_path is None or experts_path is None:
+            return None
+        metadata = {row.path: row for row in read_ratings(metadata_path, problems, rated=False)}
+        experts = _described(experts_path, metadata, problems)
+        return cls(f"{folder.resolve().name} (YJ-16K layout)", metadata_path, metadata, experts, ratings)
+
+
+def _described(path: Path, metadata: Mapping[str, Rating], problems: Problems) -> list[Rating]:
+    rows = []
+    for row in read_ratings(path, problems):
+        if (facts := metadata.get(row.path)) is None:
+            problems.add(f"{row.place}: {row.path} is not in {METADATA}")
+        else:
+            rows.append(replace(row, singer=row.singer or facts.singer, gender=row.gender or facts.gender))
+    return rows
+
+
 def read_yj16k(folder: Path, reading: Reading) -> Corpus | None:
-    """Experts' labels are the test set and `ratings.csv` trains. Without that, the experts' are split."""
-    metadata_path, experts_path, ratings_path = (_named(folder, name) for name in (METADATA, EXPERTS, RATINGS))
-    if metadata_path is None or experts_path is None:
+    """Experts' labels are the test set and `ratings.csv` trains. Without that, the experts' are split.
+
+    An expert's song that `ratings.csv` lists as unused has taught the annotation, and is not tested on.
+    """
+    if (layout := Layout.of(folder, reading.problems)) is None:
         return None
-    metadata = {row.path: row for row in read_ratings(metadata_path, reading.problems, rated=False)}
-
-    def described(path: Path) -> list[Rating]:
-        rows = []
-        for row in read_ratings(path, reading.problems):
-            if (facts := metadata.get(row.path)) is None:
-                reading.problems.add(f"{row.place}: {row.path} is not in {METADATA}")
-            else:
-                rows.append(replace(row, singer=row.singer or facts.singer, gender=row.gender or facts.gender))
-        return rows
-
-    ratings = described(experts_path)
-    if ratings_path is not None:
-        tested, singers = {row.path for row in ratings}, {row.singer for row in ratings} - {""}
-        others = [row for row in described(ratings_path) if row.path not in tested]
-        if shared := sum(row.singer in singers for row in others):
-            logger.info("%d songs are left out of training, as their singers are in the test set", shared)
-        ratings = [replace(row, split="test") for row in ratings]
-        ratings += [replace(row, split=UNUSED) if row.singer in singers else row for row in others]
-    return Corpus(f"{folder.resolve().name} (YJ-16K layout)", tuple(reading.songs(folder, ratings)))
+    if (path := reading.ratings_file or layout.ratings) is None:
+        return Corpus(layout.name, tuple(reading.songs(folder, layout.experts)))
+    rows, expert = _described(path, layout.metadata, reading.problems), {row.path for row in layout.experts}
+    unused, others = {row.path for row in rows if row.split == UNUSED}, [row for row in rows if row.path not in expert]
+    ratings = [replace(row, split=UNUSED if row.path in unused else "test") for row in layout.experts]
+    singers = {row.singer.casefold() for row in ratings if row.split == "test"} - {""}
+    if shared := sum(row.singer.casefold() in singers for row in others):
+        logger.info("%d songs are left out of training, as their singers are in the test set", shared)
+    ratings += [replace(row, split=UNUSED) if row.singer.casefold() in singers else row for row in others]
+    note = PAPER_PROTOCOL if any(row.protocol == "paper" for row in rows) else ""
+    return Corpus(layout.name, tuple(reading.songs(folder, ratings)), note)
 
 
 def read_singer_folders(folder: Path, reading: Reading) -> Corpus | None:

@@ -23,13 +23,17 @@ NUS48E_SONGS = (
 )
 
 
-def _read_sheet(name: str, folder: Path, reading: Reading, audio_of: Callable[[str, str], Recording]) -> Corpus:
-    sheet, home = f"Algo_Label_on_{name}.csv", reading.sheets_folder or folder
+def find_sheet(home: Path, sheet: str) -> Path:
     if (path := next((p for p in find_files(home, {".csv"}) if p.name == sheet), None)) is None:
         raise InputError(
             f"{home}: holds no {sheet}. Get it from github.com/YuejieGao/TG-CRITIC, and put it there or name "
             "its folder with --sheets_folder."
         )
+    return path
+
+
+def _read_sheet(name: str, folder: Path, reading: Reading, audio_of: Callable[[str, str], Recording]) -> Corpus:
+    path = find_sheet(reading.sheets_folder or folder, f"Algo_Label_on_{name}.csv")
 
     def read(rating: Rating) -> list[Song]:
         song, _, singer = rating.path.removeprefix("PESNQ_").replace(" ", "").rpartition("_")

@@ -17,6 +17,7 @@ COLUMNS = {
     "singer": ("singer", "singer id"),
     "gender": ("gender", "sex"),
     "split": ("split",),
+    "protocol": ("protocol",),
 }
 LABELS = {text.casefold(): label for label, name in zip(CLASSES, NAMES, strict=True) for text in (label, name)}
 SHEET_LABELS = dict(zip("012", CLASSES, strict=True))  # elsewhere, nobody can tell whether 0 is best or worst
@@ -33,12 +34,18 @@ class Rating:
     singer: str = ""
     gender: str = ""
     split: str = ""
+    protocol: str = ""  # of the automatic annotation that gave the label
 
 
 def _choice(text: str, known: dict[str, str], what: str) -> str:
     if text and text.casefold() not in known:
         raise InputError(f"unknown {what} '{text[:40]}'; expected {', '.join(dict.fromkeys(known.values()))}")
     return known.get(text.casefold(), "")
+
+
+def path_in(cell: str) -> str:
+    name = cell.replace("\\", "/")
+    return name[1:] if name.startswith("'") and name[1:].startswith(FORMULA_START) else name
 
 
 def read_ratings(path: Path, problems: Problems, rated: bool = True) -> list[Rating]:
@@ -51,14 +58,13 @@ def read_ratings(path: Path, problems: Problems, rated: bool = True) -> list[Rat
     ratings: dict[str, Rating] = {}
     for row in table.rows:
         cell = dict.fromkeys(COLUMNS, "") | {column: row[index] for column, index in table.columns.items()}
-        name = cell["path"].replace("\\", "/")
-        name = name[1:] if name.startswith("'") and name[1:].startswith(FORMULA_START) else name
+        name = path_in(cell["path"])
         if not (name or cell["label"] or cell["score"]):
             continue  # a note at the side of a sheet
         with problems.collect(f"{path}:{row.line}: "):
             if not name:
                 raise InputError("no path")
-            if len(row.cells) > table.width and any(row.cells[table.width :]):
+            if any(row.cells[len(table.header) :]):
                 raise InputError("more fields than the header: are decimal commas mixed with comma separators?")
             if name in ratings:
                 raise InputError(f"{name} stands at {ratings[name].place} already")
@@ -72,6 +78,7 @@ def read_ratings(path: Path, problems: Problems, rated: bool = True) -> list[Rat
                 cell["singer"],
                 GENDERS.get(cell["gender"].casefold(), cell["gender"]),
                 _choice(cell["split"], SPLIT_NAMES, "split"),
+                cell["protocol"].casefold(),
             )
     if not ratings and not problems.messages:
         raise InputError(f"{path}: lists no recordings")

@@ -2,13 +2,20 @@
 
 from tgcritic.models.cross import CrossEncoder, CrossMel, TimbreModel, TimbreStatistics
 from tgcritic.models.frontend import CriticFrontend
+from tgcritic.models.kuaishou import BiDenseNet
 from tgcritic.models.model import QualityModel, WindowDecoder
+from tgcritic.models.nus20 import NUS20, HistogramFrontend
+from tgcritic.models.nus21 import NUS21
 from tgcritic.models.tgcritic import TGCritic
 
 __all__ = [
+    "NUS20",
+    "NUS21",
+    "BiDenseNet",
     "CriticFrontend",
     "CrossEncoder",
     "CrossMel",
+    "HistogramFrontend",
     "QualityModel",
     "TGCritic",
     "TimbreModel",

@@ -1,0 +1,48 @@
+"""The numbers in a `metadata.csv`: an app's scores, plays, likes and whatever else it counts."""
+
+import logging
+import re
+from pathlib import Path
+
+import numpy as np
+
+from singlab.delimited import number, read_table
+from singlab.errors import InputError, Problems
+from singlab.files import read_text
+from tgcritic.data.ratings import COLUMNS, path_in
+
+logger = logging.getLogger(__name__)
+
+DESCRIPTIVE = {name: COLUMNS[name] for name in ("path", "singer", "gender", "split", "label")}
+BLANK = {"", "na", "n/a", "#n/a", "nan", "null", "-"}
+
+
+def _ambiguous(cells: list[str]) -> str | None:
+    """Among whole numbers, 1,234 may be one as well."""
+    others = [cell for cell in cells if not cell.isdecimal()]
+    grouped = others and len(others) < len(cells) and all(re.fullmatch(r"[1-9]\d{0,2}[.,]\d{3}", c) for c in others)
+    return others[0] if grouped else None
+
+
+def read_numbers(path: Path) -> dict[str, np.ndarray]:
+    """Each song's values in the columns that are mostly numbers, in the order of their names. A blank is NaN."""
+    table, problems = read_table(path, read_text(path), DESCRIPTIVE, ["path"]), Problems()
+    rows = [row for row in table.rows if row[table.columns["path"]]]
+    columns = {}
+    for index in set(range(len(table.header))) - set(table.columns.values()):
+        name, values, faults = table.header[index], np.full(len(rows), np.nan), Problems()
+        filled = [(i, row) for i, row in enumerate(rows) if row[index].casefold() not in BLANK]
+        for i, row in filled:
+            with faults.collect(f"{path}:{row.line}: {name}: "):
+                values[i] = number(row[index].removesuffix("%").strip())
+        if name and len(faults.messages) < len(filled) / 2:
+            columns[name.casefold(), index] = values
+            problems.messages += faults.messages[:5]
+            if cell := _ambiguous([row[index] for _, row in filled]):
+                problems.add(f"{path}: {name}: is '{cell}' a decimal? Save the column without thousands separators.")
+    problems.raise_any()
+    if not columns:
+        raise InputError(f"{path}: has no column of numbers, such as scores or likes, to annotate from")
+    logger.info("Metadata for the forests: %s", ", ".join(name for name, _ in sorted(columns)))
+    matrix = np.stack([columns[key] for key in sorted(columns)], axis=1)
+    return {path_in(row[table.columns["path"]]): values for row, values in zip(rows, matrix, strict=True)}
