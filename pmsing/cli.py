@@ -23,6 +23,7 @@ LabelMap = Annotated[
     list[str] | None,
     Option("--label", metavar="TEXT=LABEL", help="Another spelling, such as belt=pressed. May be repeated."),
 ]
+Model = Annotated[Path | None, Option(metavar="DIR", help="The model/ folder of a run, in place of the bundled model.")]
 
 
 def _label_map(pairs: list[str] | None) -> dict[str, str]:
@@ -34,7 +35,7 @@ def _label_map(pairs: list[str] | None) -> dict[str, str]:
 @app.command()
 def detect(
     audio: Annotated[list[Path], Argument(help="Audio files, or folders to search.")],
-    model: Annotated[Path, Option(metavar="DIR", help="A trained model: the model/ folder of a run.")],
+    model: Model = None,
     format_name: Annotated[Format, Option("--format", case_sensitive=False)] = Format.csv,
     out: Annotated[Path | None, Option(metavar="DIR", help="Write a file per recording here.")] = None,
     overwrite: Annotated[bool, Option("--overwrite", help="Replace files that --out already holds.")] = False,
@@ -73,7 +74,7 @@ def detect(
     announce(detector.model.corpora)
     results = good_results(files, detector.many(files, channel), problems)
     if writer:
-        writer.name_model("Phonation", model, detector.model.corpora)
+        writer.name_model("Phonation", model or Path("bundled"), detector.model.corpora)
         results = command.with_pages(results, writer, read_reference, problems)
     if out is not None:
         command.write_files(results, command.targets_in(out, files, format_name), format_name, overwrite, problems)
@@ -107,6 +108,23 @@ def evaluate(
     if dcase:
         scores["dcase"] = dcase_scores(pairs, MODES, scores["tolerance"] if rule == "paper" else TOLERANCE["paper"])
     print(json.dumps(scores, indent=2) if as_json else describe_scores(scores))
+
+
+@app.command()
+def adapt(
+    folder: Annotated[Path, Argument(help="A few minutes of one singer in all three modes. It needs no labels.")],
+    out: Annotated[Path, Option(metavar="DIR", help="A new folder for the adapted model.")],
+    model: Model = None,
+    device: Device = "auto",
+    imports: Imports = None,
+) -> None:
+    """Adapt a model to one singer's voice and microphone."""
+    from pmsing import Detector
+    from pmsing.adapt import adapt_to_folder
+
+    import_files(imports)
+    adapt_to_folder(Detector.load(model, device), folder, out)
+    print(out)
 
 
 @app.command()

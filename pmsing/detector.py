@@ -17,6 +17,7 @@ from singlab.chunks import Chunk, overlapping
 from singlab.device import pick_device
 from singlab.errors import InputError
 
+BUNDLED = Path(__file__).parent / "bundled"
 # In frames. All are multiples of any usual network's stride, so that chunks pool as the whole would.
 CHUNK, CONTEXT = 3072, 256
 BATCH_FRAMES = 4 * (CHUNK + 2 * CONTEXT)
@@ -35,7 +36,7 @@ class _Job:
 class Detector:
     """Finds breathy, neutral and pressed segments in recordings of one unaccompanied voice.
 
-    >>> segments = Detector.load("results/demo/model")("song.m4a")
+    >>> segments = Detector.load()("song.m4a")
     """
 
     def __init__(self, model: PhonationModel, device: str = "auto") -> None:
@@ -43,8 +44,9 @@ class Detector:
         self.model = model.to(self.device).eval()
 
     @classmethod
-    def load(cls, folder: str | Path, device: str = "auto") -> Self:
-        return cls(PhonationModel.load(Path(folder)), device)
+    def load(cls, folder: str | Path | None = None, device: str = "auto") -> Self:
+        """From a model folder, or the bundled model."""
+        return cls(PhonationModel.load(Path(folder or BUNDLED)), device)
 
     def __call__(
         self, audio: str | Path | np.ndarray, sample_rate: int | None = None, *, channel: int | None = None

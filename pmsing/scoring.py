@@ -19,9 +19,9 @@ from singlab.metrics import Tally, tally
 from singlab.metrics.bootstrap import follow, interval
 from singlab.metrics.dcase import dcase_available, dcase_scores
 from singlab.segments import Segment
+from singlab.training.run import TALLIES
 
 Predictions = list[tuple[Utterance, list[Segment]]]
-TALLIES = "tallies.json"
 
 
 def decode_batch(model: PhonationModel, probabilities: Tensor, batch: Batch) -> Predictions:

@@ -9,6 +9,7 @@ import torch
 from pydantic import Field
 from torch.utils.data import DataLoader
 
+from pmsing.augmentation import augmented_examples
 from pmsing.brains import DetectionBrain
 from pmsing.data.batches import Collate, Example, cached_examples
 from pmsing.data.corpus import Utterance, statistics, statistics_table
@@ -16,6 +17,7 @@ from pmsing.data.dataset import DataKeys, Dataset, corpus_of, divide, require
 from pmsing.labels import MODES
 from pmsing.models import PhonationModel
 from pmsing.scoring import Predictions, Scorecard, predict, resampled, write_predictions
+from pmsing.self_training import MODE_MEANS, mode_means
 from singlab.figures import Description
 from singlab.files import write_text
 from singlab.splits import SPLITS
@@ -40,6 +42,7 @@ class DetectionKeys(DataKeys):
 class DetectionRecipe(Recipe):
     Keys: ClassVar[type[RunKeys]] = DetectionKeys
     objects: ClassVar[tuple[str, ...]] = ("frontend", "network", "decoder", "loss", "opt_class", "lr_annealing")
+    optional_objects = ("brain", "augmentation")
     scoring_keys = frozenset({"decoder", "tolerance"})
     model_class = PhonationModel
     model: PhonationModel
@@ -50,6 +53,7 @@ class DetectionRecipe(Recipe):
         self.corpus = self.dataset.corpus.name
         require(self.dataset, SPLITS if self.keys.number_of_epochs else ["test"], self.dataset.sources)
         self.inputs["labels"] = self.dataset.digest
+        self.mode_means = self.parent.get(MODE_MEANS)
         self.examples: dict[str, Example] = {}
 
     def _dataset(self) -> Dataset:
@@ -60,9 +64,21 @@ class DetectionRecipe(Recipe):
         note = f" ({self.dataset.corpus.note})" if self.dataset.corpus.note else ""
         return f"{self.settings.path.stem} on {self.corpus}{note}, trained on {', '.join(self.dataset.sources)}"
 
+    def taught(self) -> list[Utterance]:
+        """The utterances whose labels are trained on."""
+        return self.dataset.part("train")
+
+    def typical(self) -> list[Utterance]:
+        """The singing that `pmsing adapt` compares a new voice with."""
+        return self.taught()
+
+    @property
+    def utterances_per_batch(self) -> int:
+        return self.keys.batch_size
+
     def needed(self) -> tuple[list[Utterance], list[Utterance]]:
         """The utterances that the model learns from, and those that it is only tested on."""
-        learnt = self.dataset.part("train") + self.dataset.part("valid") if self.keys.number_of_epochs else []
+        learnt = self.taught() + self.dataset.part("valid") if self.keys.number_of_epochs else []
         return learnt, self.dataset.part("test", self.dataset.corpus.singers)
 
     def prepare(self) -> None:
@@ -72,21 +88,31 @@ class DetectionRecipe(Recipe):
         learnt, tested = self.needed()
         examples = cached_examples(learnt + tested, self.model, self.cache)
         self.examples = {example.utterance.id: example for example in examples}
+        self.variants = {u.id: [self.examples[u.id]] for u in learnt}
+        if learnt and (augmentation := self.hparams.get("augmentation")):
+            for copies in augmented_examples(self.taught(), self.model, augmentation, self.cache):
+                self.variants[copies[0].utterance.id] += copies
         if self.keys.pretrained is None:
-            features = (self.examples[u.id].features() for u in self.dataset.part("train"))
+            features = (example.features() for u in self.dataset.part("train") for example in self.variants[u.id])
             self.model.frontend.fit(map(torch.tensor, features))
         if learnt:
             lowest = min((u.recording for u in learnt + tested), key=lambda recording: recording.sample_rate)
             if lowest.sample_rate / 2 < self.model.frontend.bandwidth:
                 self.model.frontend.limit(lowest.sample_rate / 2)
                 logger.info("Using sound up to %g Hz only, the limit of %s", lowest.sample_rate / 2, lowest.path)
+        if learnt:
+            means, counts = mode_means(
+                (e.features(), e.targets()) for e in (self.examples[u.id] for u in self.typical())
+            )
+            self.mode_means = means.round(4).tolist() if counts.all() else None
         for utterance in tested:
             self.model.check_rate(utterance.recording.path, utterance.recording.sample_rate)
 
     def batches(self, utterances: Sequence[Utterance], seed: int | None = None) -> DataLoader:
-        """Shuffled by `seed` and the epoch, if there is a seed."""
-        examples = [self.examples[utterance.id] for utterance in utterances]
-        buckets = LengthBuckets([example.frames for example in examples], self.keys.batch_size, seed)
+        """Shuffled by `seed` and the epoch, if there is a seed. Augmented copies then take turns."""
+        examples = [e for u in utterances for e in ([self.examples[u.id]] if seed is None else self.variants[u.id])]
+        lengths = [example.frames for example in examples]
+        buckets = LengthBuckets(lengths, self.utterances_per_batch, seed, len(examples) // max(len(utterances), 1))
         return self.data_loader(examples, buckets, Collate(self.model.stride))
 
     def make_brain(self, run: Run) -> DetectionBrain:
@@ -146,6 +172,7 @@ class DetectionRecipe(Recipe):
         return {
             **self.describe_data(),
             "data_keys": self.keys.model_dump(mode="json", include=division),
+            MODE_MEANS: self.mode_means,
             "splits_from_file": self.keys.splits is not None,
             "seen": self.parent.get("seen", {}) | self.dataset.seen(),
         }

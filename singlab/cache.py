@@ -4,6 +4,7 @@ Every entry is keyed by content and settings and written atomically, so jobs may
 """
 
 import json
+import threading
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from pathlib import Path
@@ -15,6 +16,8 @@ from filelock import FileLock
 from singlab.audio import Audio
 from singlab.errors import InputError
 from singlab.files import atomic, digest, file_digest, remove_partials, write_json
+
+_PARSING = threading.Lock()
 
 
 @dataclass(frozen=True)
@@ -41,6 +44,12 @@ def _save_blocks(path: Path, blocks: Iterable[np.ndarray]) -> None:
         np.lib.format.write_array_header_1_0(file, header)
 
 
+def mapped(path: Path) -> np.ndarray:
+    """A cached array, read as it is used. Python 3.11 can crash if two threads parse a file's header at once."""
+    with _PARSING:
+        return np.load(path, mmap_mode="r")
+
+
 class Cache:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
@@ -65,7 +74,7 @@ class Cache:
         """The `.npy` file of a recording's features. `settings` must hold all that `compute` depends on."""
         entry = self.folder / "features" / digest(settings) / f"{recording.digest}.npy"
         try:
-            np.load(entry, mmap_mode="r")
+            mapped(entry)
         except (FileNotFoundError, ValueError, EOFError):  # absent, or cut short by a power failure
             with atomic(entry) as partial:
                 _save_blocks(partial, compute(Audio(recording.path)))

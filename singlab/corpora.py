@@ -4,7 +4,10 @@ import logging
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 
-from singlab.errors import Problems
+from singlab.audio import AUDIO_SUFFIXES
+from singlab.cache import Cache, Recording
+from singlab.errors import InputError, Problems
+from singlab.files import find_files
 from singlab.parallel import Item, Result, parallel_map
 
 logger = logging.getLogger(__name__)
@@ -25,6 +28,18 @@ def read_each(read: Callable[[Item], Sequence[Result]], items: Sequence[Item], p
     results = parallel_map(attempt, items, "checking")
     problems.messages += [message for _, own in results for message in own.messages]
     return [found for some, _ in results for found in some]
+
+
+def read_recordings(folder: Path, cache: Cache) -> list[Recording]:
+    """Every audio file below `folder`, checked."""
+    if not folder.is_dir():
+        raise InputError(f"{folder}: no such folder")
+    problems = Problems()
+    recordings = read_each(lambda path: [cache.recording(path)], find_files(folder, AUDIO_SUFFIXES), problems)
+    problems.raise_any()
+    if not recordings:
+        raise InputError(f"{folder}: holds no audio files")
+    return recordings
 
 
 def settle(problems: Problems, folder: Path, skip_bad_files: bool) -> None:

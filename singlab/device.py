@@ -10,8 +10,11 @@ from singlab.errors import InputError
 
 
 def pick_device(name: str = "auto") -> torch.device:
+    """Under `torchrun`, `auto` and `cuda` are each process's own GPU."""
+    if name == "cuda" or (name == "auto" and torch.cuda.is_available()):
+        name = f"cuda:{os.environ.get('LOCAL_RANK', 0)}"
     if name == "auto":
-        return torch.device("cuda:0" if torch.cuda.is_available() else "cpu")
+        return torch.device("cpu")
     try:
         device = torch.device(name)
     except RuntimeError:

@@ -89,6 +89,11 @@ def locate(folder: Path) -> Path:
     raise InputError(f"{folder}: not a model folder, which holds {CONFIG} and {WEIGHTS}")
 
 
+def task_of(folder: Path) -> str | None:
+    config = read_json(locate(folder) / CONFIG)
+    return config.get("task") if isinstance(config, dict) else None
+
+
 def model_digest(folder: Path) -> str:
     """Identifies a model by what it computes, wherever it lies."""
     folder = locate(folder)

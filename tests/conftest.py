@@ -1,4 +1,5 @@
 import os
+import shutil
 from pathlib import Path
 
 # The suite runs one process per core, and starts more; threads within each would only fight.
@@ -64,6 +65,25 @@ def corpus(keys):
     from tgcritic.data.synthetic import synthetic_folder
 
     return synthetic_folder(Cache(keys["cache_folder"]), 0, keys["synthetic_size"])
+
+
+@pytest.fixture
+def annotation(keys, corpus):
+    """Keys for a copy of the corpus in which the experts label half of the singers, so that all classes teach."""
+    Path("data").mkdir()
+    Path("data/audio").symlink_to(corpus / "audio")
+    shutil.copy(corpus / "metadata.csv", "data")
+    experts, others = ((corpus / name).read_text().splitlines(True) for name in ("experts.csv", "ratings.csv"))
+    Path("data/experts.csv").write_text("".join(experts + others[1:13]))
+    Path("data/ratings.csv").write_text("".join(others[:1] + others[13:]))
+    small = {"rounds": 2, "trees": 20, "valid_share": 0.3, "selected_share": 1, "number_of_epochs": 1, "branch": "none"}
+    return keys | small | {"data_folder": "data"}
+
+
+@pytest.fixture(scope="session")
+def lite(tiny):
+    """The same as `tiny`, for P-Net Lite."""
+    return {key: tiny[key] for key in ("cache_folder", "synthetic_size", "device", "precision")} | {"copies": 2}
 
 
 @pytest.fixture(autouse=True)

@@ -15,20 +15,6 @@ from tgcritic.figures import accuracy_by_round
 from tgcritic.forests import decide, select
 from tgcritic.training import CriticRecipe
 
-SMALL = {"rounds": 2, "trees": 20, "valid_share": 0.3, "selected_share": 1, "number_of_epochs": 1, "branch": "none"}
-
-
-@pytest.fixture
-def own(keys, corpus):
-    """A copy of the corpus in which the experts label half of the singers, so that both halves have every class."""
-    Path("data").mkdir()
-    Path("data/audio").symlink_to(corpus / "audio")
-    shutil.copy(corpus / "metadata.csv", "data")
-    experts, others = ((corpus / name).read_text().splitlines(True) for name in ("experts.csv", "ratings.csv"))
-    Path("data/experts.csv").write_text("".join(experts + others[1:13]))
-    Path("data/ratings.csv").write_text("".join(others[:1] + others[13:]))
-    return keys | SMALL | {"data_folder": "data"}
-
 
 def ratings(folder):
     return [path.read_text() for path in sorted(Path(folder).glob("round_*/ratings.csv"))]
@@ -40,26 +26,26 @@ def relabel(path, names):
     Path(path).write_text("".join(f"{p},{rotated[label] if p in names else label},{s}\n" for p, label, s in rows))
 
 
-def test_scrambling_the_held_out_labels_changes_no_training_label(own):
-    folder, results = train("yj16k", own)
+def test_scrambling_the_held_out_labels_changes_no_training_label(annotation):
+    folder, results = train("yj16k", annotation)
     held = {row.path for row in read_ratings(folder / "predictions.csv", Problems())}
     assert len(held) == 12 and len(ratings(folder)) == 2 and ratings(folder)[0] != ratings(folder)[1]
-    leaky = ratings(train("yj16k", own | {"protocol": "paper", "rounds": 1})[0])
+    leaky = ratings(train("yj16k", annotation | {"protocol": "paper", "rounds": 1})[0])
     relabel("data/experts.csv", held)
     relabel("data/ratings.csv", {row.path for row in read_ratings(Path("data/ratings.csv"), Problems())})
-    again, scrambled = train("yj16k", own)
+    again, scrambled = train("yj16k", annotation)
     assert again != folder and ratings(again) == ratings(folder)
     assert scrambled["test"]["confusion"] != results["test"]["confusion"]
 
-    paper, results = train("yj16k", own | {"protocol": "paper", "rounds": 1})
+    paper, results = train("yj16k", annotation | {"protocol": "paper", "rounds": 1})
     assert ratings(paper) != leaky and "paper's protocol" in results["corpus_note"]
     for run, tested in ((folder, 12), (paper, 24)):
-        keys = {key: own[key] for key in ("cache_folder", "data_folder", "timbre_encoder")}
+        keys = {key: annotation[key] for key in ("cache_folder", "data_folder", "timbre_encoder")}
         dataset = make_recipe("tgcritic_quick", keys | {"ratings_file": run / "ratings.csv"}).dataset
         assert (len(dataset.part("test")), bool(dataset.note)) == (tested, run == paper)
 
 
-def test_it_resumes_and_no_curve_comes_from_a_critic_that_heard_the_singer(own, monkeypatch):
+def test_it_resumes_and_no_curve_comes_from_a_critic_that_heard_the_singer(annotation, monkeypatch):
     heard, fit = {}, CriticRecipe.fit
 
     def recording_fit(self, brain):
@@ -67,7 +53,7 @@ def test_it_resumes_and_no_curve_comes_from_a_critic_that_heard_the_singer(own, 
         fit(self, brain)
 
     monkeypatch.setattr(CriticRecipe, "fit", recording_fit)
-    folder, results = train("yj16k", own)
+    folder, results = train("yj16k", annotation)
     curves = {path.parent: json.loads(path.read_text()) for path in folder.glob("round_1/fold_*/curves.json")}
     assert sum(map(len, curves.values())) == 36
     assert all(not heard[fold] & {name[6:16] for name in names} and heard[fold] for fold, names in curves.items())
@@ -76,7 +62,7 @@ def test_it_resumes_and_no_curve_comes_from_a_critic_that_heard_the_singer(own, 
     for lost in ("round_2", "round_1/fold_1"):
         shutil.rmtree(folder / lost)
     heard.clear()
-    assert train("yj16k", own)[1]["rounds"] == results["rounds"] and ratings(folder) == before
+    assert train("yj16k", annotation)[1]["rounds"] == results["rounds"] and ratings(folder) == before
     assert set(heard) == {folder / "round_2", folder / "round_1/fold_1"}
 
     spec = load_table("tables/tgcritic_figure4", {})[1]

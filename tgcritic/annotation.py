@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from statistics import mean
 from typing import Any, Literal, Self
@@ -16,6 +17,7 @@ from singlab.errors import InputError, Problems
 from singlab.files import digest, read_json, read_text, write_json, write_text
 from singlab.splits import UNUSED
 from singlab.text_table import aligned, fraction
+from singlab.training import team
 from singlab.training.run import RESULTS, Run
 from tgcritic.assessment import CLASSES
 from tgcritic.data.corpus import PAPER_PROTOCOL, Reading, Song
@@ -120,8 +122,7 @@ class AnnotationRecipe(CriticRecipe):
         for number in range(1, self.keys.rounds + 1):
             logger.info("Round %d of %d", number, self.keys.rounds)
             folder = run.folder / f"round_{number}"
-            if not (folder / RATINGS).is_file():
-                write_text(folder / RATINGS, self._annotate(curves))
+            team.by_leader(partial(self._annotate, curves, folder / RATINGS))
             problems = Problems()
             given = {row.path: row for row in read_ratings(folder / RATINGS, problems)}
             problems.raise_any()
@@ -138,12 +139,14 @@ class AnnotationRecipe(CriticRecipe):
             }
             if number < self.keys.rounds:
                 curves = self._curves(selected, folder)
-        write_text(run.folder / RATINGS, read_text(folder / RATINGS))
+        team.by_leader(lambda: write_text(run.folder / RATINGS, read_text(folder / RATINGS)))
         self.model.load_state_dict(type(self.model).load(folder).state_dict())
         return results
 
-    def _annotate(self, curves: Mapping[str, Sequence[float]]) -> str:
-        """A round's ratings file. It lists the teachers as unused, so that no later run tests on them."""
+    def _annotate(self, curves: Mapping[str, Sequence[float]], path: Path) -> None:
+        """Writes a round's ratings once. They list the teachers as unused, so that no later run tests on them."""
+        if path.is_file():
+            return
 
         def inputs(songs: Sequence[Song]) -> np.ndarray:
             return np.array([[*self.numbers[song.id], *curves.get(song.id, ())] for song in songs])
@@ -161,7 +164,7 @@ class AnnotationRecipe(CriticRecipe):
             rows.append((song.id, CLASSES[index], confidence, song.split if used else UNUSED, keys.protocol))
         if keys.protocol == "leak_free":
             rows += [(song.id, song.label, None, UNUSED, keys.protocol) for song in self.teachers]
-        return format_table(rows)
+        write_text(path, format_table(rows))
 
     def _agreement(self, songs: Sequence[Song]) -> float | None:
         hits = [song.label == self.truth[song.id] for song in songs if self.truth.get(song.id)]
@@ -182,13 +185,15 @@ class AnnotationRecipe(CriticRecipe):
         order = dict.fromkeys(group for part in parts for group in self._groups(part, "fold"))
         fold_of = {group: place % count for place, group in enumerate(order)}
         for fold in range(count):
-            if not (path := folder / f"fold_{fold}" / CURVES).is_file():
+            if not team.by_leader((path := folder / f"fold_{fold}" / CURVES).is_file):
                 critic, run = self._critic([song for song in selected if fold_of[song.group] != fold], path.parent)
                 with run.claim():
-                    critic.prepare()
+                    team.leader_first(critic.prepare)
                     critic.train(run, test_only=False)
                     assess, own = critic.model.eval().assess, [s.id for s in songs if fold_of[s.group] == fold]
-                    write_json(path, {name: curve_statistics(assess(self.sung[name].features())) for name in own}, None)
+                    found = [(name, assess(self.sung[name].features())) for name in own[team.rank() :: team.size()]]
+                    statistics = team.gathered([(name, curve_statistics(assessment)) for name, assessment in found])
+                    team.by_leader(partial(write_json, path, dict(statistics), None))
             curves |= read_json(path)
         return curves
 

@@ -9,6 +9,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
+from singlab.training import team
 from singlab.training.brain import BaseBrain
 from tgcritic.features import Batch
 
@@ -37,17 +38,19 @@ class CriticBrain(BaseBrain):
 
     def compute_objectives(self, logits: Tensor, batch: Batch, stage: sb.Stage) -> Tensor:
         if stage != sb.Stage.TRAIN:
-            for song, label, row in zip(batch.songs, batch.labels.tolist(), logits.softmax(dim=1).cpu(), strict=True):
-                self.windows[song, label].append(row)
+            self.windows += zip(batch.songs, batch.labels.tolist(), logits.softmax(dim=1).tolist(), strict=True)
         return F.cross_entropy(logits, batch.labels.to(self.device))
 
     def on_stage_start(self, stage: sb.Stage, epoch: int | None = None) -> None:
         super().on_stage_start(stage, epoch)
-        self.windows: dict[tuple[int, int], list[Tensor]] = defaultdict(list)
+        self.windows: list[tuple[int, int, list[float]]] = []
 
     def validation_scores(self) -> dict[str, float]:
-        songs = torch.stack([torch.stack(rows).mean(dim=0) for rows in self.windows.values()])
-        labels = torch.tensor([label for _, label in self.windows])
+        by_song = defaultdict(list)
+        for song, label, probabilities in team.gathered(self.windows):
+            by_song[song, label].append(probabilities)
+        songs = torch.stack([torch.tensor(rows).mean(dim=0) for rows in by_song.values()])
+        labels = torch.tensor([label for _, label in by_song])
         loss = F.nll_loss(songs.clamp(min=1e-9).log(), labels)
         return {"loss": float(loss), "accuracy": float((songs.argmax(dim=1) == labels).float().mean())}
 
@@ -82,5 +85,5 @@ class TimbreBrain(BaseBrain):
         self.figures: list[tuple[float, float]] = []
 
     def validation_scores(self) -> dict[str, float]:
-        losses, accuracies = zip(*self.figures, strict=True)
+        losses, accuracies = zip(*team.gathered(self.figures), strict=True)
         return {"loss": mean(losses), "accuracy": mean(accuracies)}

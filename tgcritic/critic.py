@@ -9,11 +9,10 @@ import numpy as np
 from singlab.audio import Audio
 from singlab.device import pick_device
 from singlab.errors import InputError
+from singlab.model_folder import task_of
 from singlab.parallel import parallel_results
 from tgcritic.assessment import Assessment
-from tgcritic.models import QualityModel
-from tgcritic.models.model import Features
-from tgcritic.models.voicing import periodicity_and_level
+from tgcritic.models import FewShotModel, QualityModel
 
 FILES_AT_ONCE = 4
 
@@ -24,18 +23,21 @@ class Critic:
     >>> assessment = Critic.load("RUN/model")("song.m4a")
     """
 
-    def __init__(self, model: QualityModel, device: str = "auto") -> None:
+    def __init__(self, model: QualityModel | FewShotModel, device: str = "auto") -> None:
         self.model = model.to(pick_device(device)).eval()
 
     @classmethod
     def load(cls, folder: str | Path, device: str = "auto") -> Self:
-        return cls(QualityModel.load(Path(folder)), device)
+        kind = FewShotModel if task_of(Path(folder)) == FewShotModel.task else QualityModel
+        return cls(kind.load(Path(folder)), device)
 
     def __call__(
         self, audio: str | Path | np.ndarray, sample_rate: int | None = None, *, channel: int | None = None
     ) -> Assessment:
         """From a file, or an array and its sample rate. Raises `TooLittleSinging` rather than guess."""
-        return self.model.assess(self._features(Audio(audio, sample_rate, channel)))
+        source = Audio(audio, sample_rate, channel)
+        self.model.check_rate(source.name, source.sample_rate)
+        return self.model.hear(source.held())  # it is read several times
 
     def many(self, paths: Iterable[str | Path], channel: int | None = None) -> Iterator[Assessment | InputError]:
         """A result per file, in order, several at a time. A bad or silent file gives its error and stops nothing."""
@@ -47,12 +49,3 @@ class Critic:
                 return error.with_traceback(None)  # which would keep the file's features alive
 
         return parallel_results(attempt, paths, FILES_AT_ONCE)
-
-    def _features(self, audio: Audio) -> Features:
-        frontend, name = self.model.frontend, audio.name
-        self.model.check_rate(name, audio.sample_rate)
-        audio = audio.held()  # it is read three times
-        voicing = frontend.mel.voicing(periodicity_and_level(audio))
-        timbre = frontend.timbre_vector(audio, voicing)
-        self.model.require_singing(name, voicing, timbre)
-        return Features(np.concatenate(list(frontend.cqt_blocks(audio))), voicing, timbre, audio.seconds_read)

@@ -12,13 +12,13 @@ import torch
 from torch import Tensor
 from torch.utils.data import Sampler
 
-from singlab.cache import Cache
+from singlab.cache import Cache, mapped
 from singlab.parallel import parallel_map
 from singlab.registry import describe, module_digest, source_digest
 from tgcritic.assessment import CLASSES, TooLittleSinging
 from tgcritic.data.corpus import Song
 from tgcritic.models import CrossMel, QualityModel
-from tgcritic.models.model import Features
+from tgcritic.models.model import Features, require_singing
 from tgcritic.models.voicing import Voicing, periodicity_and_level
 
 logger = logging.getLogger(__name__)
@@ -27,7 +27,7 @@ VOICING = ["voicing", module_digest([periodicity_and_level.__module__])]
 
 
 def cached_voicing(song: Song, mel: CrossMel, cache: Cache) -> Voicing:
-    return mel.voicing(np.load(cache.features(song.recording, VOICING, lambda audio: [periodicity_and_level(audio)])))
+    return mel.voicing(mapped(cache.features(song.recording, VOICING, lambda audio: [periodicity_and_level(audio)])))
 
 
 @dataclass(frozen=True)
@@ -43,7 +43,7 @@ class Example:
         return CLASSES.index(str(self.song.label))
 
     def features(self) -> Features:
-        cqt = np.load(self.cqt_path, mmap_mode="r")
+        cqt = mapped(self.cqt_path)
         voicing = Voicing(np.unpackbits(self.singing, count=len(cqt)).astype(bool), self.level_db)
         return Features(cqt, voicing, self.timbre, self.song.recording.duration)
 
@@ -58,14 +58,14 @@ def cached_examples(songs: Sequence[Song], model: QualityModel, cache: Cache) ->
 
     def prepare(song: Song) -> Example | None:
         voicing = cached_voicing(song, frontend.mel, cache)
-        timbre = np.load(cache.features(song.recording, timbre_key, lambda a: [frontend.timbre_vector(a, voicing)]))
+        timbre = mapped(cache.features(song.recording, timbre_key, lambda a: [frontend.timbre_vector(a, voicing)]))
         try:
-            model.require_singing(song.id, voicing, timbre)
+            require_singing(song.id, voicing, frontend.mel, timbre)
         except TooLittleSinging as error:
             logger.warning("Left out %s", error)
             return None
         path = cache.features(song.recording, cqt_key, frontend.cqt_blocks)
-        return Example(song, path, np.packbits(voicing.singing), voicing.level_db, timbre)
+        return Example(song, path, np.packbits(voicing.singing), voicing.level_db, np.array(timbre))
 
     return list(filter(None, parallel_map(prepare, songs, "features")))
 

@@ -1,16 +1,27 @@
-"""What the critic's recipe and the timbre encoder's share: a corpus of songs, divided by singer."""
+"""What the quality recipes share: a corpus of songs divided by singer, and a test against their ratings."""
 
 import logging
+from abc import abstractmethod
+from collections.abc import Mapping
+from pathlib import Path
 from typing import Any
 
+import numpy as np
 from torch.utils.data import DataLoader
 
+from singlab.delimited import format_table
 from singlab.figures import Description
+from singlab.files import read_json, write_json, write_text
+from singlab.metrics.bootstrap import follow
+from singlab.metrics.ratings import Verdicts
 from singlab.text_table import aligned
 from singlab.training.recipe import Recipe
+from singlab.training.run import TALLIES, Run
 from singlab.training.settings import Settings
-from tgcritic.data.corpus import statistics_table
+from tgcritic.assessment import CLASSES, Assessment
+from tgcritic.data.corpus import Song, statistics_table
 from tgcritic.data.dataset import Dataset, divide, load_corpus
+from tgcritic.evaluation import HEADER, describe_scores, prediction_row, verdicts
 
 logger = logging.getLogger(__name__)
 
@@ -44,3 +55,49 @@ class SongRecipe(Recipe):
     def describe_corpus(cls, settings: Settings) -> Description:
         recipe = cls(settings)
         return Description(recipe.corpus, statistics_table(recipe.dataset.songs))
+
+
+class RatingRecipe(SongRecipe):
+    """One whose model is tested against the songs' ratings."""
+
+    thresholds: list[float] | None  # that cut scores into classes
+    left_out: list[str]  # songs with too little singing
+
+    @abstractmethod
+    def assessed(self) -> list[tuple[Song, Assessment]]:
+        """The test songs, each with what the model makes of it."""
+
+    def test(self, run: Run) -> dict[str, Any]:
+        rows = verdicts(pairs := self.assessed())
+        write_text(run.folder / "splits.csv", self.dataset.splits_csv())
+        write_text(run.folder / "predictions.csv", format_table([HEADER, *(prediction_row(s.id, a) for s, a in pairs)]))
+        stored = np.where(np.isnan(rows.rows), None, rows.rows).tolist()  # type: ignore[call-overload]
+        write_json(run.folder / TALLIES, {"ids": [song.id for song, _ in pairs], "rows": stored}, indent=None)
+        return self.data_facts() | {"too_little_singing": self.left_out, "test": rows.scores_with_intervals()}
+
+    def data_facts(self) -> dict[str, Any]:
+        return {
+            "corpus_note": self.dataset.note,
+            "score_thresholds": self.thresholds,
+        }
+
+    def provenance(self) -> dict[str, Any]:
+        return super().provenance() | self.data_facts()
+
+    @classmethod
+    def resampled(cls, folder: Path, path: str) -> Any:
+        if not path.startswith("test."):
+            return None
+        stored = read_json(folder / TALLIES)
+        rows = Verdicts(CLASSES, np.array(stored["rows"], float))
+        return stored["ids"], lambda index: follow(rows[index].scores(), path.split(".")[1:])
+
+    @classmethod
+    def summary(cls, results: Mapping[str, Any]) -> str:
+        trained = f"; trained on {', then '.join(results['pretrained_on'])}" if results["pretrained_on"] else ""
+        skipped = f"; {n} songs hold too little singing" if (n := len(results["too_little_singing"])) else ""
+        corpus = results["corpus"] + (f" ({note})" if (note := results["corpus_note"]) else "")
+        how = [
+            f"; {key.replace('_', ' ')}: {results[key]}" for key in ("timbre_encoder", "tested_by") if results.get(key)
+        ]
+        return f"Corpus: {corpus}{trained}{''.join(how)}{skipped}\n{describe_scores(results['test'])}"

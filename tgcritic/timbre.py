@@ -12,11 +12,13 @@ from pydantic import Field, PositiveFloat, PositiveInt
 from torch import Tensor
 from torch.utils.data import DataLoader
 
+from singlab.cache import mapped
 from singlab.errors import InputError
 from singlab.files import write_text
 from singlab.parallel import parallel_map
 from singlab.registry import describe, source_digest
 from singlab.splits import SPLITS
+from singlab.training import team
 from singlab.training.recipe import run_recipe
 from singlab.training.run import Run
 from singlab.training.settings import Settings
@@ -53,7 +55,7 @@ class Pairs(torch.utils.data.Dataset):
         for singer, chance in dict(items).items():  # no singer twice, or a negative would be a positive
             rng, takes = np.random.default_rng(int(chance * 2**53)), self.singers[singer]
             chosen = (takes[i] for i in rng.choice(len(takes), 2, replace=len(takes) < 2))
-            pairs.append([np.load(path, mmap_mode="r")[rng.choice(starts) :][:WINDOW] for path, starts in chosen])
+            pairs.append([mapped(path)[rng.choice(starts) :][:WINDOW] for path, starts in chosen])
         return torch.from_numpy(np.array(pairs)).transpose(0, 1)
 
 
@@ -78,7 +80,7 @@ class TimbreRecipe(SongRecipe):
             self.model.check_rate(song.recording.path, song.recording.sample_rate)
             voicing = cached_voicing(song, mel, self.cache)
             path = self.cache.features(song.recording, key, lambda audio: mel.mel_blocks(audio, voicing))
-            starts = np.arange(0, len(np.load(path, mmap_mode="r")) - WINDOW + 1, STEP // 2)
+            starts = np.arange(0, len(mapped(path)) - WINDOW + 1, STEP // 2)
             return path, starts[mel.counted(starts, voicing)]
 
         self.singers: dict[str, dict[str, list[Take]]] = {split: defaultdict(list) for split in SPLITS}
@@ -101,6 +103,8 @@ class TimbreRecipe(SongRecipe):
         return self.hparams.get("brain", TimbreBrain)({"model": self.model}, self.hparams, run, self.title)
 
     def fit(self, brain: TimbreBrain) -> None:
+        if min(self.keys.batch_size, len(self.singers["train"])) < 2 * team.size():
+            raise InputError(f"each of {team.size()} processes needs 2 singers of a batch; raise batch_size")
         brain.train(self.batches("train"), self.batches("valid"))
 
     @torch.no_grad()

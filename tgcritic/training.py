@@ -4,42 +4,36 @@ import copy
 import functools
 import logging
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
-from pathlib import Path
 from typing import Any, ClassVar, Literal, Self
 
-import numpy as np
 import torch
 from pydantic import PositiveFloat, PositiveInt, model_validator
 from torch import Tensor
 
-from singlab.delimited import format_table
 from singlab.device import pick_precision
 from singlab.errors import InputError
-from singlab.files import read_json, remove, remove_partials, write_json, write_text
-from singlab.metrics.bootstrap import follow
-from singlab.metrics.ratings import Verdicts
+from singlab.files import remove, remove_partials
 from singlab.splits import SPLITS
+from singlab.training import team
 from singlab.training.keys import RunKeys
 from singlab.training.recipe import run_recipe
 from singlab.training.run import CHECKPOINTS, Run, trained_epochs
 from singlab.training.settings import Settings
-from tgcritic.assessment import CLASSES
+from tgcritic.assessment import Assessment
 from tgcritic.brains import CriticBrain
 from tgcritic.data.corpus import Song
 from tgcritic.data.dataset import Dataset, SongKeys, with_classes
 from tgcritic.encoders import EncoderSource
-from tgcritic.evaluation import HEADER, describe_scores, prediction_row, verdicts
 from tgcritic.features import Example, RandomWindows, Windows, cached_examples
 from tgcritic.models import QualityModel
-from tgcritic.song_recipe import SongRecipe
+from tgcritic.song_recipe import RatingRecipe
 
 __all__ = ["CriticRecipe", "run_recipe"]
 
 logger = logging.getLogger(__name__)
 
-TALLIES = "tallies.json"
 TRAINING_HOP = 8  # frames between the starts of the windows that training draws from
 WINDOWS_PER_SONG = 3  # in an epoch whose length is not set
 CPU_HOURS = 3  # a longer training starts on a CPU only when that is asked for by name
@@ -67,7 +61,7 @@ class CriticKeys(SongKeys):
         return self
 
 
-class CriticRecipe(SongRecipe):
+class CriticRecipe(RatingRecipe):
     Keys: ClassVar[type[RunKeys]] = CriticKeys
     objects = ("frontend", "network", "decoder", "opt_class")
     scoring_keys = frozenset({"decoder"})
@@ -113,7 +107,8 @@ class CriticRecipe(SongRecipe):
 
     def execute(self, run: Run, test_only: bool = False) -> dict[str, Any]:
         if self.keys.device == "auto" and not torch.cuda.is_available() and not test_only:
-            self._refuse_days_on_a_cpu(self.trainings * self.keys.number_of_epochs - trained_epochs(run.folder))
+            epochs = self.trainings * self.keys.number_of_epochs - trained_epochs(run.folder)
+            team.by_leader(lambda: self._refuse_days_on_a_cpu(epochs))
         return super().execute(run, test_only)
 
     def _refuse_days_on_a_cpu(self, epochs: int) -> None:
@@ -181,7 +176,7 @@ class CriticRecipe(SongRecipe):
         logger.info(
             "Second step: a new head and the Timbre Branch, on the frozen branch of epoch %d", facts["best_epoch"]
         )
-        remove_partials(second.folder / CHECKPOINTS)
+        team.by_leader(lambda: remove_partials(second.folder / CHECKPOINTS))
         hparams = self.hparams | {
             "opt_class": functools.partial(self.hparams["opt_class"], lr=self.keys.second_step_lr)
         }
@@ -192,8 +187,7 @@ class CriticRecipe(SongRecipe):
         if not test_only and trained_epochs(second.folder) < self.keys.number_of_epochs:
             self.embeddings = {split: self._embed(self.examples[split]) for split in ("train", "valid")}
         own = self.train_brain(brain, test_only)
-        for stale in set(run.folder.glob("second_step_from_epoch_*")) - {second.folder}:
-            remove(stale)
+        team.by_leader(lambda: [remove(old) for old in set(run.folder.glob("second_step_*")) - {second.folder}])
         return facts | {"best_epoch": own["best_epoch"], "valid": own["valid"], "first_step": facts}
 
     @torch.no_grad()
@@ -204,37 +198,8 @@ class CriticRecipe(SongRecipe):
         batches = (self.model.windows(one, self.model.decoder.starts(one.voicing)) for one in features)
         return [torch.cat([self.model.network.embed(batch).cpu() for batch in own]) for own in batches]
 
-    def test(self, run: Run) -> dict[str, Any]:
-        pairs = [(example.song, self.model.assess(example.features())) for example in self.examples["test"]]
-        rows = verdicts(pairs)
-        write_text(run.folder / "splits.csv", self.dataset.splits_csv())
-        write_text(run.folder / "predictions.csv", format_table([HEADER, *(prediction_row(s.id, a) for s, a in pairs)]))
-        stored = np.where(np.isnan(rows.rows), None, rows.rows).tolist()  # type: ignore[call-overload]
-        write_json(run.folder / TALLIES, {"ids": [song.id for song, _ in pairs], "rows": stored}, indent=None)
-        return self._data_facts() | {"too_little_singing": self.left_out, "test": rows.scores_with_intervals()}
+    def assessed(self) -> list[tuple[Song, Assessment]]:
+        return [(example.song, self.model.assess(example.features())) for example in self.examples["test"]]
 
-    def _data_facts(self) -> dict[str, Any]:
-        return {
-            "corpus_note": self.dataset.note,
-            "timbre_encoder": self.encoder_name,
-            "score_thresholds": self.thresholds,
-        }
-
-    def provenance(self) -> dict[str, Any]:
-        return super().provenance() | self._data_facts()
-
-    @classmethod
-    def resampled(cls, folder: Path, path: str) -> Any:
-        if not path.startswith("test."):
-            return None
-        stored = read_json(folder / TALLIES)
-        rows = Verdicts(CLASSES, np.array(stored["rows"], float))
-        return stored["ids"], lambda index: follow(rows[index].scores(), path.split(".")[1:])
-
-    @classmethod
-    def summary(cls, results: Mapping[str, Any]) -> str:
-        trained = f"; trained on {', then '.join(results['pretrained_on'])}" if results["pretrained_on"] else ""
-        skipped = f"; {n} songs hold too little singing" if (n := len(results["too_little_singing"])) else ""
-        corpus = results["corpus"] + (f" ({note})" if (note := results["corpus_note"]) else "")
-        head = f"Corpus: {corpus}{trained}; timbre encoder: {results['timbre_encoder'] or 'none'}{skipped}"
-        return f"{head}\n{describe_scores(results['test'])}"
+    def data_facts(self) -> dict[str, Any]:
+        return super().data_facts() | {"timbre_encoder": self.encoder_name}

@@ -12,7 +12,7 @@ from torch import Tensor
 from pmsing.data.corpus import Utterance
 from pmsing.labels import CLASSES
 from pmsing.models import PhonationModel
-from singlab.cache import Cache, Recording
+from singlab.cache import Cache, Recording, mapped
 from singlab.parallel import parallel_map
 from singlab.registry import describe, source_digest
 from singlab.segments import IGNORE_INDEX, crop, to_frames
@@ -29,7 +29,7 @@ class Example:
     hop: float
 
     def features(self) -> np.ndarray:
-        return np.load(self.path, mmap_mode="r")[self.first : self.first + self.frames]
+        return mapped(self.path)[self.first : self.first + self.frames]
 
     def targets(self) -> np.ndarray:
         late = self.first * self.hop - self.utterance.start  # not 0 only if the hop does not divide 10 ms
@@ -49,7 +49,7 @@ def cached_examples(utterances: Sequence[Utterance], model: PhonationModel, cach
 
     def locate(recording: Recording) -> tuple[Path, int]:
         path = cache.features(recording, settings, model.feature_blocks)
-        return path, len(np.load(path, mmap_mode="r"))
+        return path, len(mapped(path))
 
     recordings = list(dict.fromkeys(utterance.recording for utterance in utterances))
     located = dict(zip(recordings, parallel_map(locate, recordings, "features"), strict=True))

@@ -3,8 +3,22 @@
 from pmsing.decoding import FrameDecoder
 from pmsing.models.crnn import CRNN
 from pmsing.models.frontend import LogMel
+from pmsing.models.lite import LiteNet
 from pmsing.models.model import PhonationModel
 from pmsing.models.pnet import PNet
+from pmsing.models.source import VoiceSource
 from pmsing.models.vd_rann import VDRANN, VowelMel
+from pmsing.viterbi import ViterbiDecoder
 
-__all__ = ["CRNN", "VDRANN", "FrameDecoder", "LogMel", "PNet", "PhonationModel", "VowelMel"]
+__all__ = [
+    "CRNN",
+    "VDRANN",
+    "FrameDecoder",
+    "LiteNet",
+    "LogMel",
+    "PNet",
+    "PhonationModel",
+    "ViterbiDecoder",
+    "VoiceSource",
+    "VowelMel",
+]

@@ -98,7 +98,7 @@ def collect(table: Table, finished: Mapping[str, Run | None], faults: Mapping[st
             found = [(run, *hit) for run, own in zip(runs, results, strict=True) if (hit := _value(own, paths))]
             cell = Cell([value for *_, value in found if value is not None], paper=row.paper.get(column.name, ""))
             collected.cells[row.name, column.name] = cell
-            if runs and not found:
+            if runs and not found and not column.optional:
                 collected.gaps.append(f"{row.name}: its results have no figure at {' or '.join(paths)}")
             if column.interval:
                 statistics[row.name, column.name] = _mean_over_seeds([(run, path) for run, path, _ in found])

@@ -42,6 +42,7 @@ class Column(_Strict):
     value: Several  # paths into results.json, such as test.f_score; the first that a run has is taken
     digits: int = Field(3, ge=0, le=9)
     interval: bool = False
+    optional: bool = False  # a row whose results lack it has an empty cell, and no gap
     test_set: str | None = None  # one of the table's `test_sets`, in place of the row's own corpus
 
 

@@ -1,7 +1,6 @@
 """The steps that every training recipe goes through, whatever it trains."""
 
 import logging
-import os
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
@@ -19,6 +18,7 @@ from singlab.figures import Description
 from singlab.files import read_json, remove, write_json
 from singlab.model_folder import PARTS, Model, model_digest
 from singlab.registry import describe, import_file, source_digest
+from singlab.training import team
 from singlab.training.brain import BaseBrain
 from singlab.training.keys import RunKeys
 from singlab.training.options import Options
@@ -33,6 +33,7 @@ class Recipe(ABC):
 
     Keys: ClassVar[type[RunKeys]]
     objects: ClassVar[tuple[str, ...]]  # the YAML's entries that the recipe takes from `hparams`
+    optional_objects: ClassVar[tuple[str, ...]] = ("brain",)
     scoring_keys: ClassVar[frozenset[str]] = frozenset()  # these can change without retraining
 
     model_class: ClassVar[type[Model]]
@@ -42,8 +43,6 @@ class Recipe(ABC):
     inputs: dict[str, str]  # hashes of what is read from paths, with one named "labels"
 
     def __init__(self, settings: Settings) -> None:
-        if int(os.environ.get("WORLD_SIZE", "1")) > 1:
-            raise InputError("training in several processes (torchrun) is not supported")
         tune_cpu_training()
         self.settings, self.hparams = settings, settings.build()
         pick_precision(settings.keys.precision, pick_device(settings.keys.device))  # refuses before any work
@@ -75,11 +74,12 @@ class Recipe(ABC):
     def prepare(self) -> None:
         """Describes the data in the log, and fills the feature cache."""
 
-    @abstractmethod
-    def make_brain(self, run: Run) -> BaseBrain: ...
+    def make_brain(self, run: Run) -> BaseBrain:
+        """With `fit`, what `train` needs, unless a recipe has its own."""
+        raise NotImplementedError
 
-    @abstractmethod
-    def fit(self, brain: Any) -> None: ...
+    def fit(self, brain: Any) -> None:
+        raise NotImplementedError
 
     @abstractmethod
     def test(self, run: Run) -> dict[str, Any]:
@@ -111,28 +111,24 @@ class Recipe(ABC):
 
     def plan(self, shared_root: Path | None = None, rescore: Path | None = None) -> Run:
         """`rescore` is the run whose weights this one will test in place of training."""
-        parts = [
-            self.model,
-            self.model.decoder,
-            *(self.hparams[name] for name in self.objects),
-            self.hparams.get("brain"),
-        ]
+        parts = [self.model, self.model.decoder, *map(self.hparams.get, self.objects + self.optional_objects)]
         inputs = self.inputs | ({"weights": model_digest(rescore)} if rescore else {})
         return Run.plan(self.settings, inputs, source_digest(parts), shared_root)
 
     def complete(self, run: Run, rescore: Path | None = None) -> None:
         """Finishes the run, unless it is finished or another job finishes it meanwhile."""
-        if not run.finished:
+        if not team.by_leader(lambda: run.finished):
             with run.claim():
-                if not run.finished:
+                if not team.by_leader(lambda: run.finished):
                     self.execute(run) if rescore is None else self.rescore(run, rescore)
 
     def execute(self, run: Run, test_only: bool = False) -> dict[str, Any]:
         """Trains what remains, tests the best epoch and saves it. The caller has claimed the run."""
         started = time.perf_counter()
-        self.prepare()
-        seconds = time.perf_counter() - started
-        return self._finish(run, {"preparation_seconds": seconds, **self.train(run, test_only)})
+        team.leader_first(self.prepare)
+        facts = {"preparation_seconds": time.perf_counter() - started, "processes": team.size()}
+        facts |= self.train(run, test_only)
+        return team.by_leader(lambda: self._finish(run, facts))
 
     def train(self, run: Run, test_only: bool) -> dict[str, Any]:
         """Leaves the best weights in `self.model`, and returns the facts of the training."""
@@ -148,7 +144,7 @@ class Recipe(ABC):
             if not test_only:
                 self.fit(brain)
             brain.load_best()
-            brain.history.plot(brain.best_epoch)
+            team.by_leader(lambda: brain.history.plot(brain.best_epoch))
             facts |= {"best_epoch": brain.best_epoch, "valid": brain.history.epochs[brain.best_epoch - 1]["valid"]}
         return facts | {"epochs": len(brain.history.epochs), "seconds_per_epoch": brain.history.seconds_per_epoch}
 
@@ -188,13 +184,14 @@ def run_recipe(options: Options) -> str:
         import_file(path)
     typed = {key: Typed(value) for key, value in options.overrides.items()}
     settings = load_settings(options.yaml, typed, options.quick)
-    recipe: Recipe = settings.recipe(settings)
+    team.join(pick_device(settings.keys.device))
+    recipe: Recipe = team.leader_first(lambda: settings.recipe(settings))
     if options.prepare_only:
-        recipe.prepare()
-        return f"Prepared {recipe.corpus} in {settings.keys.cache_folder}"
+        team.by_leader(recipe.prepare)
+        return "" if team.rank() else f"Prepared {recipe.corpus} in {settings.keys.cache_folder}"
     run = recipe.plan()
     if options.test_only and settings.keys.number_of_epochs and not trained_epochs(run.folder):
         raise InputError(f"{run.folder}: holds no checkpoint to test; train first")
     with run.claim():
         results = recipe.execute(run, options.test_only)
-    return f"{recipe.summary(results)}\n\nResults: {run.folder}\nModel:   {run.folder / 'model'}"
+    return "" if team.rank() else f"{recipe.summary(results)}\n\nResults: {run.folder}\nModel:   {run.folder / 'model'}"

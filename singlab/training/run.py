@@ -4,7 +4,7 @@ import json
 import logging
 import subprocess
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from importlib import metadata
 from pathlib import Path
@@ -14,6 +14,7 @@ from filelock import FileLock, Timeout
 
 from singlab.errors import InputError
 from singlab.files import digest, read_json, remove_partials, write_json, write_text
+from singlab.training import team
 from singlab.training.settings import Settings
 
 logger = logging.getLogger(__name__)
@@ -21,6 +22,7 @@ logger = logging.getLogger(__name__)
 FORMAT_VERSION = 1
 RESULTS_ROOT = Path("results")
 SETTINGS, RESULTS, CHECKPOINTS = "settings.json", "results.json", "checkpoints"
+TALLIES = "tallies.json"  # counts per test item, for the tables' intervals
 CHECKPOINT_PREFIX = "CKPT+epoch-"
 # What a run replaces without asking, and so must not find in a folder that is not yet a run's.
 OUTPUTS = (
@@ -69,7 +71,13 @@ class Run:
 
     @contextmanager
     def claim(self) -> Iterator[None]:
-        """Holds the folder, once sure that all in it comes from the same settings."""
+        """Holds the folder for the team, once sure that all in it comes from the same settings."""
+        with ExitStack() as stack:
+            team.by_leader(lambda: stack.enter_context(self._held()))
+            yield
+
+    @contextmanager
+    def _held(self) -> Iterator[None]:
         self._check()
         self.folder.mkdir(parents=True, exist_ok=True)
         lock = FileLock(self.folder / ".lock")

@@ -129,7 +129,7 @@ class Settings:
 
 
 def _read_by(recipe: Any) -> set[str]:
-    return {"recipe", "brain", *recipe.Keys.model_fields, *recipe.objects}
+    return {"recipe", *recipe.Keys.model_fields, *recipe.objects, *recipe.optional_objects}
 
 
 def _recipe(path: Path, tree: Any) -> Any:

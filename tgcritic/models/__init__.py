@@ -1,6 +1,7 @@
 """The parts of a quality model. Importing this package registers their names."""
 
 from tgcritic.models.cross import CrossEncoder, CrossMel, TimbreModel, TimbreStatistics
+from tgcritic.models.fewshot import FewShotModel, LinearRater, WindowMeasures
 from tgcritic.models.frontend import CriticFrontend
 from tgcritic.models.kuaishou import BiDenseNet
 from tgcritic.models.model import QualityModel, WindowDecoder
@@ -15,10 +16,13 @@ __all__ = [
     "CriticFrontend",
     "CrossEncoder",
     "CrossMel",
+    "FewShotModel",
     "HistogramFrontend",
+    "LinearRater",
     "QualityModel",
     "TGCritic",
     "TimbreModel",
     "TimbreStatistics",
     "WindowDecoder",
+    "WindowMeasures",
 ]

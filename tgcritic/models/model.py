@@ -9,12 +9,13 @@ import torch
 from pydantic import PositiveInt
 from torch import Tensor
 
+from singlab.audio import Audio
 from singlab.errors import InputError
 from singlab.model_folder import Model
 from singlab.registry import register
 from tgcritic.assessment import CLASSES, WEIGHTS, Assessment, CurvePoint, TooLittleSinging
-from tgcritic.models.cross import STEP, Share
-from tgcritic.models.voicing import FRAME_SECONDS, Voicing
+from tgcritic.models.cross import STEP, CrossMel, Share
+from tgcritic.models.voicing import FRAME_SECONDS, Voicing, periodicity_and_level
 
 WINDOWS_AT_ONCE = 8
 SHORTEST_SECONDS = 3.0
@@ -55,6 +56,19 @@ class Features:
     duration: float
 
 
+def require_singing(name: object, voicing: Voicing, mel: CrossMel, vector: np.ndarray | None = None) -> None:
+    """The same rule for every model: some 3 s must be mostly singing. An empty song `vector` found none."""
+    seconds = len(voicing.singing) * FRAME_SECONDS
+    if not voicing.singing.any():
+        raise TooLittleSinging(f"{name}: silence, or no singing; it gets no score")
+    starts = np.arange(int(seconds - SHORTEST_SECONDS) + 1) * STEP
+    if seconds < SHORTEST_SECONDS or not mel.counted(starts, voicing).any() or (vector is not None and not len(vector)):
+        raise TooLittleSinging(
+            f"{name}: too little singing for a score, which needs {SHORTEST_SECONDS:g} s that are "
+            f"{mel.min_singing:.0%} singing"
+        )
+
+
 class QualityModel(Model):
     task = "quality"
     labels = CLASSES
@@ -64,17 +78,12 @@ class QualityModel(Model):
         if frontend.encoder is None and getattr(network, "timbre", None) is not None:
             raise InputError("the network has a Timbre Branch, but the front end gives no timbre")
 
-    def require_singing(self, name: object, voicing: Voicing, timbre: np.ndarray) -> None:
-        """The same rule for every model: some 3 s must be mostly singing."""
-        mel, seconds = self.frontend.mel, len(voicing.singing) * FRAME_SECONDS
-        if not voicing.singing.any():
-            raise TooLittleSinging(f"{name}: silence, or no singing; it gets no score")
-        starts = np.arange(int(seconds - SHORTEST_SECONDS) + 1) * STEP
-        if seconds < SHORTEST_SECONDS or not mel.counted(starts, voicing).any() or not len(timbre):
-            raise TooLittleSinging(
-                f"{name}: too little singing for a score, which needs {SHORTEST_SECONDS:g} s that are "
-                f"{mel.min_singing:.0%} singing"
-            )
+    def hear(self, audio: Audio) -> Assessment:
+        voicing = self.frontend.mel.voicing(periodicity_and_level(audio))
+        timbre = self.frontend.timbre_vector(audio, voicing)
+        require_singing(audio.name, voicing, self.frontend.mel, timbre)
+        cqt = np.concatenate(list(self.frontend.cqt_blocks(audio)))
+        return self.assess(Features(cqt, voicing, timbre, audio.seconds_read))
 
     def windows(self, features: Features, starts: np.ndarray) -> Iterator[Tensor]:
         """The CQT windows in batches of bounded size, on the model's device."""

@@ -1,0 +1,157 @@
+"""The recipe of the bundled model: random synthetic voices, then real clips, tested on one unheard singer at a time."""
+
+import copy
+import functools
+import logging
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Annotated, Any
+
+import numpy as np
+from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveInt
+
+from pmsing.brains import DetectionBrain
+from pmsing.data.clips import ClipCorpus
+from pmsing.data.corpus import Corpus, Utterance
+from pmsing.data.dataset import Dataset, corpus_of
+from pmsing.data.voices import random_voices
+from pmsing.labels import MODES
+from pmsing.models import PhonationModel
+from pmsing.scoring import predict
+from pmsing.training import DetectionKeys, DetectionRecipe
+from singlab.corpora import SYNTHETIC
+from singlab.errors import InputError
+from singlab.files import remove_partials
+from singlab.metrics.bootstrap import interval
+from singlab.text_table import fraction, span
+from singlab.training import team
+from singlab.training.run import CHECKPOINTS, Run
+
+logger = logging.getLogger(__name__)
+
+VOICES = "voices"  # the one name that all the synthetic singers go by
+
+
+class BundleKeys(DetectionKeys):
+    unhashed = DetectionKeys.unhashed - {"number_of_epochs"}  # more epochs would change what is fine-tuned
+
+    number_of_epochs: PositiveInt
+    pretrained: None = None
+    voices: int = Field(ge=20)
+    tuning_epochs: PositiveInt
+    tuning_lrs: Annotated[list[NonNegativeFloat], Field(min_length=1)]
+    replayed: NonNegativeInt
+
+
+class LastEpochBrain(DetectionBrain):
+    """Fine-tuning has no real singer to spare for choosing an epoch."""
+
+    @property
+    def best_epoch(self) -> int:
+        return len(self.history.epochs)
+
+
+class BundleRecipe(DetectionRecipe):
+    Keys = BundleKeys
+    scoring_keys = frozenset()
+
+    def _dataset(self) -> Dataset:
+        """The synthetic voices are its source singer. Each real singer's clips are all spliced for training."""
+        voices, self.clips = random_voices(self.cache, self.keys.voices, self.keys.synthetic_seed), []
+        corpus, spliced = Corpus(SYNTHETIC, tuple(voices)), []
+        if self.keys.data_folder is not None:
+            real = corpus_of(self.keys)
+            if not isinstance(real, ClipCorpus) or len(real.singers) < 3:
+                raise InputError(f"{self.keys.data_folder}: expected single-mode clips by 3 or more singers (VocalSet)")
+            self.clips = [replace(clip, split="train") for clip in real.utterances]
+            spliced = real.arrange({clip.id: "train" for clip in self.clips}, self.cache, self.keys.split_seed)
+            corpus = Corpus(f"{SYNTHETIC} voices and {real.name}", (*voices, *self.clips), real.note)
+        self.spliced = spliced
+        return Dataset(corpus, [VOICES], {u.id: u.split for u in corpus.utterances}, voices + spliced)
+
+    def taught(self) -> list[Utterance]:
+        return super().taught() + self.spliced
+
+    def typical(self) -> list[Utterance]:
+        return self.spliced or self.taught()
+
+    def needed(self) -> tuple[list[Utterance], list[Utterance]]:
+        learnt, tested = super().needed()
+        return learnt + self.clips, tested
+
+    def train(self, run: Run, test_only: bool) -> dict[str, Any]:
+        facts = super().train(run, test_only)
+        if not self.clips:
+            return facts
+        singers, tuned = (
+            frozenset(clip.singer for clip in self.clips),
+            functools.cache(functools.partial(self._tuned, run)),
+        )
+
+        def guesses(taught: frozenset[str], lr: float, singer: str) -> list[tuple[str, str]]:
+            return self._guesses(tuned(taught, lr), [clip for clip in self.clips if clip.singer == singer])
+
+        def best_lr(known: frozenset[str]) -> float:
+            """By leaving out each of the `known` singers in turn. No other singer has a say."""
+            return max(
+                self.keys.tuning_lrs,
+                key=lambda lr: sum(a == b for one in known for a, b in guesses(known - {one}, lr, one)),
+            )
+
+        lrs = {singer: best_lr(singers - {singer}) for singer in sorted(singers)}
+        pairs = {singer: guesses(singers - {singer}, lr, singer) for singer, lr in lrs.items()}
+        untuned, chosen = self._guesses(self.model, self.clips), best_lr(singers)
+        self.model.load_state_dict(tuned(singers, chosen).state_dict())
+        clips = _clip_scores([pair for own in pairs.values() for pair in own])
+        clips["by_singer"] = {s: {"accuracy": _clip_scores(own)["accuracy"], "lr": lrs[s]} for s, own in pairs.items()}
+        return facts | {"clips": clips, "clips_before_tuning": _clip_scores(untuned), "tuning_lr": chosen}
+
+    def _tuned(self, run: Run, singers: frozenset[str], lr: float) -> PhonationModel:
+        """The synthetic voices' model, fine-tuned on these singers. Some voices are replayed, to keep rests known."""
+        if not lr:
+            return self.model
+        keys, name = (
+            self.keys.model_copy(update={"number_of_epochs": self.keys.tuning_epochs}),
+            "+".join(sorted(singers)),
+        )
+        own = replace(run, folder=run.folder / "tuning" / f"{name}-lr{lr:g}", settings=replace(run.settings, keys=keys))
+        hparams = self.hparams | {
+            "opt_class": functools.partial(self.hparams["opt_class"], lr=lr),
+            "lr_annealing": None,
+        }
+        brain = LastEpochBrain({"model": copy.deepcopy(self.model)}, hparams, own, f"Fine-tuning on {name}")
+        team.by_leader(lambda: remove_partials(own.folder / CHECKPOINTS))
+        logger.info("Fine-tuning on %s at a rate of %g", name, lr)
+        taught = [u for u in self.spliced if u.singer in singers] + self.dataset.part("train")[: keys.replayed]
+        brain.train(self.batches(taught, keys.seed), self.batches(self.dataset.part("valid")[: keys.batch_size]))
+        return brain.modules.model
+
+    def _guesses(self, model: PhonationModel, clips: Sequence[Utterance]) -> list[tuple[str, str]]:
+        """Each clip's true mode, and the one that is detected for longest in it, if any."""
+        pairs = []
+        for clip, found in predict(model, self.batches(clips)):
+            seconds = {mode: sum(s.duration for s in found if s.label == mode) for mode in MODES}
+            pairs.append((clip.segments[0].label, max(seconds, key=seconds.__getitem__) if found else ""))
+        return pairs
+
+    def provenance(self) -> dict[str, Any]:
+        heard = replace(self.dataset, sources=sorted({clip.singer for clip in self.clips}))
+        return super().provenance() | {"seen": heard.seen()}
+
+    @classmethod
+    def summary(cls, results: Mapping[str, Any]) -> str:
+        lines = [super().summary(results)]
+        titles = {"clips_before_tuning": "with no real singing in training", "clips": "leaving one singer out"}
+        for own, title in ((results[key], title) for key, title in titles.items() if key in results):
+            lines.append(f"Real clips right, {title}: {fraction(own['accuracy'])} ({span(own['accuracy_interval'])})")
+        return "\n".join(lines)
+
+
+def _clip_scores(pairs: Sequence[tuple[str, str]]) -> dict[str, Any]:
+    right = np.array([true == found for true, found in pairs])
+    return {
+        "accuracy": float(right.mean()),
+        "accuracy_interval": interval(lambda index: float(right[index].mean()), len(right)),
+        "confusion": [[pairs.count((true, found)) for found in MODES] for true in MODES],
+        "clips": len(pairs),
+    }

@@ -1,0 +1,72 @@
+"""Features of the voice source: harmonics and the noise between them, read at the pitch and relative to the level."""
+
+import torch
+from pydantic import PositiveFloat, PositiveInt
+from torch import Tensor
+from torch.nn import functional as F
+
+from pmsing.models.frontend import LogMel
+from singlab.pitch import N_FFT, RATE, WINDOW, PitchTracker
+from singlab.registry import register
+
+BANDS_HZ = (0, 500, 1000, 1500, 2200, 3000, 4000, 5500, 7000)  # periodicity is measured between these
+NEARBY_SECONDS = (0.2, 1.2)  # a frame's level is compared with the loudest within these
+DEPTH_DB = 70.0  # below a frame's level, where every spectrum is cut off
+SILENCE = 1e-14  # a frame's power; 16-bit noise is 40 dB above it
+
+
+@register("voice_source")
+class VoiceSource(LogMel):
+    """No feature depends on the gain. The last one marks digital silence."""
+
+    bands: Tensor
+    turns: Tensor
+    multiples: Tensor
+
+    def __init__(self, n_mels: PositiveInt = 32, harmonics: PositiveInt = 8, hop_ms: PositiveFloat = 20) -> None:
+        super().__init__(RATE, N_FFT, n_mels, 40, BANDS_HZ[-1], 1000 * WINDOW / RATE, hop_ms, deltas=False)
+        self.tracker = PitchTracker()
+        self.reaches = [round(seconds / self.hop) for seconds in NEARBY_SECONDS]
+        self.context = max(self.reaches) + LogMel.context
+        bins, edges = torch.arange(len(self.filters)), torch.tensor(BANDS_HZ) * N_FFT / RATE
+        bands = ((bins[:, None] >= edges[:-1]) & (bins[:, None] < edges[1:])).float()
+        self.register_buffer("bands", bands / bands.sum(dim=0), persistent=False)
+        self.register_buffer("turns", 2 * torch.pi * bins * RATE / N_FFT, persistent=False)
+        self.register_buffer("multiples", torch.arange(1, 2 * harmonics + 1) / 2 * N_FFT / RATE, persistent=False)
+        self.size = n_mels + 2 * harmonics + len(BANDS_HZ) - 1 + len(self.reaches) + 5
+        self.of_the_voice = slice(self.size - len(self.reaches) - 3)  # the rest follow the phrasing
+        self.mean, self.scale = torch.zeros(self.size), torch.ones(self.size)
+        self.upper_edges = F.pad(self.upper_edges, (0, self.size - n_mels))
+
+    def _frame_by_frame(self, frames: Tensor) -> Tensor:
+        """The spectral features, then the pitch's strength, the pitch in octaves and the level in dB."""
+        power = self.tracker.power(frames)
+        hz, strength = self.tracker(power)
+        power = power[:, : len(self.filters)]
+        total = power[:, 3:].sum(dim=1, keepdim=True).clamp(min=SILENCE)  # less the rumble
+        power = (power / total).add_(10 ** (-DEPTH_DB / 10))
+        # Each harmonic and each gap between two, over three bins so that a small error in the pitch does not count.
+        places = (hz[:, None] * self.multiples).round().long().clamp(1, power.shape[1] - 2)
+        partials = power.gather(1, places - 1) + power.gather(1, places) + power.gather(1, places + 1)
+        magnitude = power.sqrt()
+        periodicity = (self.turns / hz[:, None]).cos_().mul_(magnitude) @ self.bands / (magnitude @ self.bands)
+        levels = 10 * torch.cat([power @ self.filters, partials], dim=1).log10()
+        return torch.cat([levels, periodicity, strength[:, None], hz[:, None].log2(), 10 * total.log10()], dim=1)
+
+    def forward(self, waveform: Tensor) -> Tensor:
+        blocks = self.tracker.frames(waveform, self.hop_samples).split(256)  # which stay in the CPU's cache
+        features = torch.cat([self._frame_by_frame(block) for block in blocks])
+        octaves, level = features[:, -2], features[:, -1]
+        loudest = [F.max_pool1d(level[None], 2 * reach + 1, 1, reach)[0] for reach in self.reaches]
+        glide = octaves.diff(prepend=octaves[:1]).abs() + octaves.diff(append=octaves[-1:]).abs()
+        change = level.diff(prepend=level[:1]).clamp(-15, 15)
+        in_time = [*((level - peak).clamp(min=-50) for peak in loudest), change, glide.clamp(max=0.2)]
+        silent = level <= 10 * torch.tensor(2 * SILENCE).log10()
+        return torch.cat([features[:, :-1], torch.stack([*in_time, silent.float()], dim=1)], dim=1)
+
+    def normalise(self, features: Tensor) -> Tensor:
+        """Bounded, so that a feature that never varied in training cannot swamp the rest."""
+        return super().normalise(features).clamp(-5, 5)
+
+    def silent(self, features: Tensor) -> Tensor:
+        return features[..., -1] > 0

@@ -1,0 +1,54 @@
+"""From class probabilities to segments, at a price for each change of class."""
+
+import numpy as np
+from pydantic import NonNegativeFloat
+
+from pmsing.labels import CLASSES
+from singlab.registry import register
+from singlab.segments import Segment, runs
+
+LEAST = 1e-3  # no frame's probability counts as lower
+
+
+def best_path(scores: np.ndarray, costs: np.ndarray) -> np.ndarray:
+    """The states with the highest sum of (steps, states) scores, less the (from, to) costs between steps."""
+    total, origins = scores[0], []
+    for row in scores[1:]:
+        arriving = total[:, None] - costs
+        origins.append(arriving.argmax(axis=0))
+        total = arriving.max(axis=0) + row
+    path = [total.argmax()]
+    for origin in reversed(origins):
+        path.append(origin[path[-1]])
+    return np.array(path[::-1])
+
+
+@register("viterbi")
+class ViterbiDecoder:
+    """A cost is in log-probability times seconds: what a change of mode, or a start or end of singing, must gain."""
+
+    def __init__(self, mode_cost: NonNegativeFloat = 0.15, rest_cost: NonNegativeFloat = 0.02) -> None:
+        self.costs = np.full((len(CLASSES), len(CLASSES)), float(mode_cost))
+        self.costs[0] = self.costs[:, 0] = rest_cost
+        np.fill_diagonal(self.costs, 0)
+
+    def __call__(self, probabilities: np.ndarray, hop: float, duration: float) -> list[Segment]:
+        # Whether a frame is sung must not hang on how sure its mode is, so the best mode gets all that is not rest.
+        sung = probabilities[:, 1:]
+        evidence = np.column_stack(
+            [probabilities[:, 0], sung * (sung.sum(axis=1) / (sung.max(axis=1) + 1e-9))[:, None]]
+        )
+        # The path changes only where the likeliest class does, which leaves a few steps per second.
+        starts = np.flatnonzero(np.diff(evidence.argmax(axis=1), prepend=-1))
+        path = best_path(np.add.reduceat(np.log(evidence + LEAST) * hop, starts, dtype=float), self.costs)
+        edges = [*starts.tolist(), len(probabilities)]
+        return [
+            Segment(
+                round(edges[first] * hop, 6),
+                round(min(edges[last] * hop, duration), 6),
+                CLASSES[index],
+                round(float(probabilities[edges[first] : edges[last], index].mean()), 3),
+            )
+            for first, last, index in runs(path)
+            if index and edges[first] * hop < duration - 1e-6
+        ]

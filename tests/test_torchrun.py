@@ -1,0 +1,73 @@
+import json
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+import torch
+from helpers import ROOT, flags, train, weights
+from safetensors.torch import load_file
+
+# Several commands in one start, which is most of the time.
+DRIVER = """
+import json, sys
+from singlab.errors import console
+from singlab.training.options import parse_options
+from singlab.training.recipe import run_recipe
+
+with console():
+    for words in json.loads(sys.argv[1]):
+        print(run_recipe(parse_options(words)))
+"""
+
+
+def torchrun(*arguments):
+    loopback = ["--nproc_per_node=2", "--rdzv_backend=c10d", "--rdzv_endpoint=127.0.0.1:0", "--local_addr=127.0.0.1"]
+    command = [sys.executable, "-m", "torch.distributed.run", *loopback, *map(str, arguments)]
+    return subprocess.run(command, capture_output=True, text=True, timeout=240)
+
+
+def together(*commands):
+    Path("driver.py").write_text(DRIVER)
+    return torchrun("driver.py", json.dumps([[yaml, *flags(overrides)] for yaml, overrides in commands]))
+
+
+def results(folder):
+    return json.loads(Path(folder, "results.json").read_text())
+
+
+@pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=pytest.mark.cuda)])
+def test_two_processes_train_the_model_that_one_does(lite, device):
+    if device == "cuda" and torch.cuda.device_count() < 2:
+        pytest.skip("needs two CUDA GPUs")
+    own = lite | {"device": device, "number_of_epochs": 1, "batch_size": 3, "cache_folder": "cold"}
+    done = torchrun(ROOT / "recipes/pnet/train.py", "pnet_lite", *flags(own), "--output_folder=two")
+    assert done.returncode == 0, done.stderr
+    assert done.stderr.count("Making the synthetic corpus") == done.stdout.count("Results: two") == 1
+    _, alone = train("pnet_lite", own | {"output_folder": "one"})
+    assert results("two")["processes"] == 2 and results("two")["valid"] == pytest.approx(alone["valid"], abs=2e-3)
+    one, two = (load_file(f"{name}/model/model.safetensors") for name in ("one", "two"))
+    assert max(float((one[name] - two[name]).abs().mean()) for name in one) < 1e-4
+
+
+def test_every_recipe_runs_and_resumes_in_two_processes(tiny, keys, annotation):
+    common = {key: tiny[key] for key in ("cache_folder", "device")}
+    adapted = common | {"pretrained": "whole", "number_of_epochs": 1}
+    done = together(
+        ("pnet_demo", tiny | {"output_folder": "whole"}),
+        ("pnet_demo", tiny | {"output_folder": "resumed", "number_of_epochs": 1}),
+        ("pnet_demo", tiny | {"output_folder": "resumed"}),
+        ("apnet", adapted | {"output_folder": "apnet"}),
+        ("adapt", adapted | {"output_folder": "adapt"}),
+        (
+            "timbre",
+            common | {"synthetic_size": 0.1, "number_of_epochs": 1, "batches_per_epoch": 2, "output_folder": "t"},
+        ),
+        ("tgcritic_quick", keys | {"number_of_epochs": 1, "output_folder": "critic"}),
+        ("yj16k", annotation | {"output_folder": "yj16k"}),
+        ("pnet_demo", tiny | {"output_folder": "whole", "lr": 0.5}),
+    )
+    assert done.returncode and len(re.findall("error: whole: holds a run with other settings", done.stderr)) == 1
+    assert "Resuming after epoch 1" in done.stderr and weights(Path("whole")) == weights(Path("resumed"))
+    assert [results(name)["processes"] for name in ("apnet", "adapt", "t", "critic", "yj16k")] == [2] * 5
