@@ -77,7 +77,7 @@ def augmented_examples(
             samples = audio.read(rate)
             for (i, copy), count in np.ndenumerate(frames):
                 part = samples[round(own[i].start * rate) :][: round(own[i].duration * rate)]
-                changed = np.resize(augmentation(part, rate, speeds[i, copy], rng), count * frontend.hop_samples)
+                changed = np.resize(augmentation(part, rate, float(speeds[i, copy]), rng), count * frontend.hop_samples)
                 with torch.no_grad():
                     yield frontend(torch.from_numpy(changed).to(frontend.mean.device)).cpu().numpy()
 

@@ -10,8 +10,8 @@ from typing import Annotated
 from typer import Argument, Option
 
 from pmsing.labels import MODES, vocabulary
-from singlab.cli import Channel, Device, Imports, Report, announce, import_files, make_app
-from singlab.errors import InputError, Problems, console
+from singlab.cli import Channel, Device, Imports, Report, announce, import_files, make_app, run
+from singlab.errors import InputError, Problems
 
 app = make_app(
     "pmsing", "pnet", "Phonation modes (breathy, neutral, pressed) in recordings of one unaccompanied voice."
@@ -23,7 +23,7 @@ LabelMap = Annotated[
     list[str] | None,
     Option("--label", metavar="TEXT=LABEL", help="Another spelling, such as belt=pressed. May be repeated."),
 ]
-Model = Annotated[Path | None, Option(metavar="DIR", help="The model/ folder of a run, in place of the bundled model.")]
+Model = Annotated[Path, Option(metavar="DIR", help="A trained model: the model/ folder of a run.")]
 
 
 def _label_map(pairs: list[str] | None) -> dict[str, str]:
@@ -35,7 +35,7 @@ def _label_map(pairs: list[str] | None) -> dict[str, str]:
 @app.command()
 def detect(
     audio: Annotated[list[Path], Argument(help="Audio files, or folders to search.")],
-    model: Model = None,
+    model: Model,
     format_name: Annotated[Format, Option("--format", case_sensitive=False)] = Format.csv,
     out: Annotated[Path | None, Option(metavar="DIR", help="Write a file per recording here.")] = None,
     overwrite: Annotated[bool, Option("--overwrite", help="Replace files that --out already holds.")] = False,
@@ -74,7 +74,7 @@ def detect(
     announce(detector.model.corpora)
     results = good_results(files, detector.many(files, channel), problems)
     if writer:
-        writer.name_model("Phonation", model or Path("bundled"), detector.model.corpora)
+        writer.name_model("Phonation", model, detector.model.corpora)
         results = command.with_pages(results, writer, read_reference, problems)
     if out is not None:
         command.write_files(results, command.targets_in(out, files, format_name), format_name, overwrite, problems)
@@ -114,7 +114,7 @@ def evaluate(
 def adapt(
     folder: Annotated[Path, Argument(help="A few minutes of one singer in all three modes. It needs no labels.")],
     out: Annotated[Path, Option(metavar="DIR", help="A new folder for the adapted model.")],
-    model: Model = None,
+    model: Model,
     device: Device = "auto",
     imports: Imports = None,
 ) -> None:
@@ -146,5 +146,4 @@ def check(
 
 
 def main() -> None:
-    with console():
-        app()
+    run(app)

@@ -17,7 +17,6 @@ from singlab.chunks import Chunk, overlapping
 from singlab.device import pick_device
 from singlab.errors import InputError
 
-BUNDLED = Path(__file__).parent / "bundled"
 # In frames. All are multiples of any usual network's stride, so that chunks pool as the whole would.
 CHUNK, CONTEXT = 3072, 256
 BATCH_FRAMES = 4 * (CHUNK + 2 * CONTEXT)
@@ -36,7 +35,7 @@ class _Job:
 class Detector:
     """Finds breathy, neutral and pressed segments in recordings of one unaccompanied voice.
 
-    >>> segments = Detector.load()("song.m4a")
+    >>> segments = Detector.load("RUN/model")("song.m4a")
     """
 
     def __init__(self, model: PhonationModel, device: str = "auto") -> None:
@@ -44,9 +43,8 @@ class Detector:
         self.model = model.to(self.device).eval()
 
     @classmethod
-    def load(cls, folder: str | Path | None = None, device: str = "auto") -> Self:
-        """From a model folder, or the bundled model."""
-        return cls(PhonationModel.load(Path(folder or BUNDLED)), device)
+    def load(cls, folder: str | Path, device: str = "auto") -> Self:
+        return cls(PhonationModel.load(Path(folder)), device)
 
     def __call__(
         self, audio: str | Path | np.ndarray, sample_rate: int | None = None, *, channel: int | None = None

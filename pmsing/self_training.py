@@ -1,6 +1,5 @@
 """Adapting any phonation model to a singer from audio alone: shift the features, then learn from its own labels."""
 
-import logging
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
@@ -19,8 +18,6 @@ from singlab.registry import checked
 from singlab.segments import to_frames
 from singlab.training.batching import LengthBuckets
 from singlab.training.brain import STATEFUL
-
-logger = logging.getLogger(__name__)
 
 MODE_MEANS = "mode_means"  # in a model's provenance
 MOST_SECONDS = 1800  # of more audio than this, an even sample is used
@@ -81,7 +78,6 @@ class SelfTraining:
         ours, theirs = ((own[-1] - own[0]) * frontend.scale.cpu().numpy() for own in (means, learnt))
         seconds = dict(zip(MODES, (counts * frontend.hop).round(1).tolist(), strict=True))
         enough = counts.min() >= max(LEAST_SECONDS / frontend.hop, LEAST_SHARE * counts.sum())
-        logger.debug("span %.2f %s", ours @ theirs / (theirs @ theirs), seconds)
         if not enough or ours @ theirs < LEAST_SPAN * theirs @ theirs:
             return Outcome(seconds, adapted=False)
         if self.shift:

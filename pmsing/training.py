@@ -42,7 +42,7 @@ class DetectionKeys(DataKeys):
 class DetectionRecipe(Recipe):
     Keys: ClassVar[type[RunKeys]] = DetectionKeys
     objects: ClassVar[tuple[str, ...]] = ("frontend", "network", "decoder", "loss", "opt_class", "lr_annealing")
-    optional_objects = ("brain", "augmentation")
+    optional_objects: ClassVar[tuple[str, ...]] = ("brain", "augmentation")
     scoring_keys = frozenset({"decoder", "tolerance"})
     model_class = PhonationModel
     model: PhonationModel

@@ -20,6 +20,9 @@ BLOCK = 1 << 16  # samples
 HELD_BLOCKS = 256  # 64 MB, or 6 minutes at 48 kHz
 # Full scale is 1. Float files may pass it, but not by 60 dB: those hold unscaled integers or garbage.
 MAX_AMPLITUDE = 1000.0
+# The header says all that is needed: FFmpeg's default probe takes ten times as long as a short WAV. And its WAV
+# packets are so small that Python would spend longer on each than FFmpeg does.
+OPTIONS = {"probesize": "32", "max_size": str(4 * BLOCK)}
 
 
 class Audio:
@@ -34,12 +37,14 @@ class Audio:
     ) -> None:
         self.channel = channel
         self.seconds_read = 0.0  # by the latest call of `blocks`; at its end, the true duration
+        self._stated_seconds = 0.0  # in a file's header, which may lack it
         self.source: Path | np.ndarray
         if isinstance(source, str | Path):
             self.name, self.source = str(source), Path(source)
             with self._open() as container:
                 self.sample_rate = container.streams.audio[0].rate
-                if (container.duration or 0) / av.time_base > MAX_SECONDS:
+                self._stated_seconds = (container.duration or 0) / av.time_base
+                if self._stated_seconds > MAX_SECONDS:
                     raise InputError(f"{self.name}: longer than the limit of {MAX_SECONDS // 3600} hours")
         else:
             self.name, self.source = "the array", np.asarray(source)
@@ -64,6 +69,8 @@ class Audio:
 
     def held(self) -> "Audio":
         """The same audio decoded into memory, to be read again at no cost; or itself, if it is too long."""
+        if self._stated_seconds * self.sample_rate > HELD_BLOCKS * BLOCK:
+            return self
         blocks = list(itertools.islice(self.blocks(), HELD_BLOCKS + 1))
         if len(blocks) > HELD_BLOCKS:
             return self
@@ -79,8 +86,7 @@ class Audio:
             raise InputError(f"{self.name}: the file is empty")
         try:
             # An absolute path, so that a name with a colon is never taken for a protocol.
-            # The header says all that is needed; FFmpeg's default probe takes ten times as long as a short WAV.
-            container = av.open(str(self.source.absolute()), options={"probesize": "32"}, metadata_errors="ignore")
+            container = av.open(str(self.source.absolute()), options=dict(OPTIONS), metadata_errors="ignore")
         except av.FFmpegError as error:
             raise InputError(f"{self.name}: cannot be read as audio ({error.strerror})") from None
         streams = container.streams.audio

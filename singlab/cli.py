@@ -1,5 +1,7 @@
 """What the `pmsing` and `tgcritic` commands share. Nothing here imports torch."""
 
+import atexit
+import gc
 import logging
 from collections.abc import Sequence
 from pathlib import Path
@@ -7,6 +9,8 @@ from typing import Annotated
 
 import typer
 from typer import Option
+
+from singlab.errors import console
 
 logger = logging.getLogger(__name__)
 
@@ -43,6 +47,14 @@ def make_app(name: str, example_yaml: str, description: str) -> typer.Typer:
         print(run_recipe(options))
 
     return app
+
+
+def run(app: typer.Typer) -> None:
+    # Importing torch makes a million lasting objects. Searching them for garbage, then and at the exit, takes 0.5 s.
+    gc.set_threshold(200_000)
+    atexit.register(gc.freeze)
+    with console():
+        app()
 
 
 def import_files(paths: Sequence[Path] | None) -> None:

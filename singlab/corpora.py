@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
+from typing import Any
 
 from singlab.audio import AUDIO_SUFFIXES
 from singlab.cache import Cache, Recording
@@ -12,6 +13,7 @@ from singlab.parallel import Item, Result, parallel_map
 
 logger = logging.getLogger(__name__)
 
+Reader = Callable[[Path, Any], Any]  # a folder and the task's `Reading` → its `Corpus`, or None
 SYNTHETIC = "synthetic"
 SYNTHETIC_MARKER = "synthetic.json"  # lies beside generated audio, so that a copy is still known for what it is
 
@@ -30,12 +32,34 @@ def read_each(read: Callable[[Item], Sequence[Result]], items: Sequence[Item], p
     return [found for some, _ in results for found in some]
 
 
-def read_recordings(folder: Path, cache: Cache) -> list[Recording]:
-    """Every audio file below `folder`, checked."""
+class Readers(list[Reader]):
+    """A task's corpus readers, in the order in which they are asked."""
+
+    def register(self, reader: Reader) -> Reader:
+        """Adds a reader, which is asked first and returns None for a folder that is not its own."""
+        self.insert(0, reader)
+        return reader
+
+    def read(self, folder: Path, reading: Any, skip_bad_files: bool, expected: str) -> Any:
+        """The corpus of the first reader that knows the folder. One `InputError` lists all the faults."""
+        require_folder(folder)
+        corpus = next(filter(None, (read(folder, reading) for read in self)), None)
+        if corpus is None:
+            raise InputError(f"{folder}: holds no corpus. Expected {expected}.")
+        settle(reading.problems, folder, skip_bad_files)
+        return corpus
+
+
+def require_folder(folder: Path) -> Path:
     if not folder.is_dir():
         raise InputError(f"{folder}: no such folder")
-    problems = Problems()
-    recordings = read_each(lambda path: [cache.recording(path)], find_files(folder, AUDIO_SUFFIXES), problems)
+    return folder
+
+
+def read_recordings(folder: Path, cache: Cache) -> list[Recording]:
+    """Every audio file below `folder`, checked."""
+    paths, problems = find_files(require_folder(folder), AUDIO_SUFFIXES), Problems()
+    recordings = read_each(lambda path: [cache.recording(path)], paths, problems)
     problems.raise_any()
     if not recordings:
         raise InputError(f"{folder}: holds no audio files")

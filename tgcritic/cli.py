@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
-from singlab.cli import Channel, Device, Imports, Report, announce, import_files, make_app
-from singlab.errors import InputError, Problems, console
+from singlab.cli import Channel, Device, Imports, Report, announce, import_files, make_app, run
+from singlab.errors import InputError, Problems
 
 if TYPE_CHECKING:
     from singlab.report import Findings, ReportWriter
@@ -86,5 +86,4 @@ def evaluate(
 
 
 def main() -> None:
-    with console():
-        app()
+    run(app)

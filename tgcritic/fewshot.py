@@ -97,7 +97,8 @@ class FewShotRecipe(RatingRecipe):
     def prepare(self) -> None:
         super().prepare()
         model = self.model.to(pick_device(self.keys.device))
-        key = [describe(model.frontend), describe(model.decoder), source_digest([model]), self.inputs.get("encoder")]
+        weights = self.inputs.get("pretrained") or self.inputs["encoder"]
+        key = [describe(model.frontend), describe(model.decoder), source_digest([model]), weights]
 
         def differences(audio: Audio) -> Iterator[np.ndarray]:
             voicing, rng = model.voicing(audio), np.random.default_rng(int(file_digest(Path(audio.name)), 16))
@@ -116,7 +117,7 @@ class FewShotRecipe(RatingRecipe):
 
             return dict(itertools.chain(*parallel_map(one, recordings, "features")))
 
-        songs, key = self.dataset.part(*SPLITS), [key, self.inputs.get("pretrained")]
+        songs = self.dataset.part(*SPLITS)
         self.vectors = measured([s.recording for s in songs], key, lambda a: model.vectors(a, model.voicing(a)))
         self.left_out = [song.id for song in songs if song.recording.digest not in self.vectors]
         self.songs = {split: [s for s in self.dataset.part(split) if s.id not in self.left_out] for split in SPLITS}
@@ -148,7 +149,7 @@ class FewShotRecipe(RatingRecipe):
         keys, sizes = self.keys, [TUNING + 2 * self.model.frontend.width * (depth + 1) for depth in self.keys.depths]
         grid = itertools.product(sizes, keys.tuning_weights, keys.pair_weights, keys.penalties)
         setting, weights, bias, error = ridge.fit(sample, [ridge.Setting(*values) for values in grid])
-        below = [np.mean([song.label in classes for song in songs]) for classes in ("I", "MI")]
+        below = [np.mean([str(song.label) in classes for song in songs]) for classes in ("I", "MI")]
         edges = np.quantile(sample.ratings, np.add.outer(below, np.array([-0.5, 0.5]) / len(songs)).clip(0, 1))
         spread = max(error, 1e-6) * 3**0.5 / np.pi  # of the logistic distribution that has this deviation
         state = {"weight": weights[None], "bias": [bias], "thresholds": edges.mean(axis=1), "spread": spread}

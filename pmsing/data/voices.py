@@ -1,4 +1,4 @@
-"""Synthetic singers drawn at random over a wide range, each with a room and a recorder, for the bundled model."""
+"""Synthetic singers drawn at random over a wide range, each with a room and a recorder."""
 
 import logging
 from dataclasses import replace
@@ -20,7 +20,7 @@ from singlab.voice.curves import wander
 
 logger = logging.getLogger(__name__)
 
-VERSION = 1  # part of the cache key: raise it with any change to the sound
+VERSION = 3  # part of the cache key: raise it with any change to the sound
 RATE = 16_000
 
 
@@ -30,12 +30,12 @@ def draw_singer(rng: np.random.Generator) -> Singer:
         events=5,
         event_seconds=rng.uniform(0.35, 1.2),
         pitch=pitch,
-        rd=tuple(np.array([2.1, 1.1, 0.55]) * np.exp(rng.normal(0, 0.12) + rng.normal(0, 0.08, 3))),
-        hnr_db=tuple(np.array([15, 29, 31]) + rng.normal(0, 2.5) + rng.normal(0, 2, 3)),
+        rd=tuple(np.array([1.8, 1.0, 0.7]) * np.exp((pitch - 61) / 50 + rng.normal(0, 0.18) + rng.normal(0, 0.05, 3))),
+        hnr_db=tuple(np.array([rng.uniform(20, 40), 36, 36]) + rng.normal(0, 3) + rng.normal(0, 2, 3)),
         vibrato=(rng.uniform(4.5, 7), rng.uniform(0, 0.9) * (rng.random() < 0.6)),
         level_db=-26,
-        voice=Voice(float(np.clip(1.02 - (pitch - 48) / 130 + rng.normal(0, 0.04), 0.76, 1.1)), rng.uniform(-4, 10)),
-        room=Room(rng.uniform(0.1, 0.6), rng.uniform(6, 35), tuple(rng.normal(0, 2, 6)), rng.uniform(-90, -52)),
+        voice=Voice(float(np.clip(1.02 - (pitch - 48) / 130 + rng.normal(0, 0.04), 0.76, 1.1)), rng.uniform(0, 10)),
+        room=Room(rng.uniform(0.1, 0.6), rng.uniform(8, 45), tuple(rng.normal(0, 2, 6)), rng.uniform(-100, -56)),
     )
 
 
@@ -45,7 +45,10 @@ def _perform(singer: Singer, rng: np.random.Generator) -> tuple[np.ndarray, list
     frames = len(controls.f0)
     controls.f0 *= 2 ** (rng.uniform(0, 0.3) * wander(frames, rng.uniform(3, 12), rng) / 12)
     controls.level *= 10 ** (rng.uniform(0, 4) * wander(frames, rng.uniform(8, 40), rng) / 20)
-    controls.jitter *= rng.lognormal(0, 0.5)
+    controls.jitter *= rng.lognormal(-0.7, 0.6)
+    # Real voices differ from mode to mode in their high harmonics more than the glottal model's pulses do.
+    tilts_db = np.array([11, -1, -17]) + rng.normal(0, 2, 3)
+    controls.tilt_db = np.interp(np.log(controls.rd), np.log(singer.rd[::-1]), tilts_db)
     controls.formants *= np.exp(rng.normal(0, 0.06, 4))
     lead = round(rng.uniform(1, 4), 2) * (rng.random() < 0.12)
     dry = np.pad(sing(singer.voice, controls, rng), (round(lead * SAMPLE_RATE), 0))
@@ -56,13 +59,15 @@ def _recorder(samples: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     """What phones and cheap gear add: mains hum, rumble, and less bass or treble."""
     time = np.arange(len(samples)) / RATE
     if rng.random() < 0.3:
-        mains, level = rng.choice([50, 60]), 10 ** (rng.uniform(-80, -58) / 20)
+        mains, level = rng.choice([50, 60]), 10 ** (rng.uniform(-85, -60) / 20)
         samples = samples + sum(level * rng.lognormal() / k * np.sin(2 * np.pi * mains * k * time) for k in range(1, 7))
     if rng.random() < 0.3:
         rumble = signal.sosfilt(
             signal.butter(2, rng.uniform(40, 300), fs=RATE, output="sos"), rng.normal(size=len(time))
         )
         samples = samples + rumble / rumble.std() * 10 ** (rng.uniform(-70, -48) / 20)
+    for _ in range(rng.integers(4)):  # and side branches of the vocal tract cut notches
+        samples = signal.lfilter(*signal.iirnotch(rng.uniform(4000, 7000), rng.uniform(1, 5), RATE), samples)
     for kind, chance, hz in (("highpass", 0.4, rng.uniform(50, 160)), ("lowpass", 0.15, rng.uniform(3500, 7000))):
         if rng.random() < chance:
             samples = signal.sosfilt(signal.butter(rng.integers(2, 7), hz, kind, fs=RATE, output="sos"), samples)

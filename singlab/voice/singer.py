@@ -34,6 +34,7 @@ class Controls:
     formants: np.ndarray  # (frames, 4) in Hz, for a tract of length 1
     # Consonants and breaths as (kind, first frame, frames, RMS amplitude).
     noises: list[tuple[str, int, int, float]] = field(default_factory=list)
+    tilt_db: np.ndarray | None = None  # added to the harmonics, in full from three octaves above the fundamental
 
 
 def _spectra(signal: np.ndarray) -> np.ndarray:
@@ -75,6 +76,10 @@ def sing(voice: Voice, controls: Controls, rng: np.random.Generator) -> np.ndarr
     turbulence = hz / np.hypot(hz, 900) / np.hypot(1, hz / 4000)
     harmonics = _spectra(source) * response * ring.astype(np.float32)
     noise = _spectra(aspiration) * response * (ring * turbulence).astype(np.float32)
+
+    if controls.tilt_db is not None:
+        octaves = np.log2(np.maximum(hz / np.maximum(controls.f0, 300)[:, None], 1), dtype=np.float32)
+        harmonics *= 10 ** (controls.tilt_db[:, None].astype(np.float32) / 20 * np.minimum(octaves / 3, 1))
 
     share = 1 / (1 + 10 ** (controls.hnr_db / 10))  # the noise's part of the power
     harmonics *= (_unit_gain(harmonics, 1.2) * np.sqrt(1 - share)).astype(np.float32)[:, None]

@@ -2,14 +2,14 @@
 
 import logging
 from collections import defaultdict
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 
 from singlab.cache import Cache
-from singlab.corpora import corpus_name, settle
+from singlab.corpora import Readers, corpus_name, require_folder
 from singlab.delimited import format_table
 from singlab.errors import InputError, Problems
 from singlab.files import digest
@@ -22,14 +22,8 @@ from tgcritic.data.ratings import class_of
 
 logger = logging.getLogger(__name__)
 
-Reader = Callable[[Path, Reading], Corpus | None]
-READERS: list[Reader] = [read_yj16k, read_rated_folder, read_pesnq, read_nus48e, read_singer_folders]
-
-
-def register_corpus(reader: Reader) -> Reader:
-    """Adds a reader, which is asked first and returns None for a folder that is not its own."""
-    READERS.insert(0, reader)
-    return reader
+READERS = Readers([read_yj16k, read_rated_folder, read_pesnq, read_nus48e, read_singer_folders])
+register_corpus = READERS.register
 
 
 class SongKeys(CorpusKeys):
@@ -69,9 +63,7 @@ def corpus_folder(keys: SongKeys) -> Path:
         from tgcritic.data.synthetic import synthetic_folder  # slow to import, and real corpora never need it
 
         folder = synthetic_folder(Cache(keys.cache_folder), keys.synthetic_seed, keys.synthetic_size)
-    if not folder.is_dir():
-        raise InputError(f"{folder}: no such folder")
-    return folder
+    return require_folder(folder)
 
 
 def load_corpus(keys: SongKeys) -> Corpus:
@@ -80,10 +72,9 @@ def load_corpus(keys: SongKeys) -> Corpus:
         corpus_folder(keys),
         Reading(Cache(keys.cache_folder), Problems(), keys.sheets_folder, keys.ratings_file),
     )
-    corpus = next(filter(None, (read(folder, reading) for read in READERS)), None)
-    settle(reading.problems, folder, keys.skip_bad_files)
-    if corpus is None or not corpus.songs:
-        raise InputError(f"{folder}: holds no corpus. Expected a ratings.csv, the YJ-16K layout, PESnQ-DS or NUS48E.")
+    corpus = READERS.read(folder, reading, keys.skip_bad_files, "a ratings.csv, the YJ-16K layout, PESnQ-DS or NUS48E")
+    if not corpus.songs:
+        raise InputError(f"{folder}: holds no songs that can be read")
     songs = tuple(sorted(corpus.songs, key=lambda song: song.id))
     return Corpus(corpus_name(corpus.name, (song.recording.path for song in songs)), songs, corpus.note)
 

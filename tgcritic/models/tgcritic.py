@@ -45,7 +45,17 @@ class Fusion(nn.Module):
         self.scale, self.mix = scale, _elu(nn.Conv2d(SCALES * width, width, 1))
 
     def forward(self, scales: Sequence[Tensor]) -> Tensor:
-        return self.mix(torch.cat([_rescale(x, self.scale - k) for k, x in enumerate(scales)], dim=1))
+        """The same as a 1×1 convolution of the joined scales, but a coarser one is mixed before it is repeated."""
+        conv, activation = self.mix
+        weights, total = conv.weight.flatten(1).chunk(SCALES, dim=1), conv.bias  # type: ignore[operator]
+        for k in reversed(range(SCALES)):
+            rows = _rescale(scales[k], max(self.scale - k, 0)).permute(0, 2, 3, 1)
+            if k == SCALES - 1:
+                total = F.linear(rows, weights[k], total)  # type: ignore[arg-type]
+            else:  # in place, each frame so far to the one or two that it covers
+                total, coarser = F.linear(rows, weights[k]), total
+                total.view(len(total), coarser.shape[1], -1, *total.shape[2:]).add_(coarser[:, :, None])
+        return activation(total.permute(0, 3, 1, 2))
 
 
 class HighResolutionTrunk(nn.Module):

@@ -1,6 +1,6 @@
-# The bundled model: P-Net Lite on random synthetic voices, then fine-tuned on real clips. See docs/model_card.md.
+# A model for strangers: P-Net Lite on random synthetic voices, then fine-tuned on real clips. See docs/model_card.md.
 # Edit a key here or pass --key=value. Each setting gets its own run folder.
-recipe: !name:pmsing.bundling.BundleRecipe
+recipe: !name:pmsing.strangers.StrangersRecipe
 
 data_folder: null      # VocalSet; null trains on the synthetic voices alone
 output_folder: null    # null is results/<yaml>/<settings hash>/<seed>
@@ -16,17 +16,17 @@ device: auto           # auto, cpu, cuda or cuda:N
 voices: 1600           # synthetic singers, with an utterance each
 
 # Fine-tuning
-tuning_lrs: [0, 0.0003, 0.001]  # chosen from by leaving one singer out; 0 is no fine-tuning
-tuning_epochs: 8
+tuning_lrs: [0.00003, 0.0001, 0.0004]  # chosen from by leaving one singer out
+tuning_epochs: 6
 replayed: 100          # synthetic utterances among the real ones
 
 # Augmentation: each epoch takes every utterance once, as it is or as one of its copies
-copies: 3
+copies: 2
 semitones: [-3, 3]     # by which a copy's pitch and speed change
 eq_db: 2               # the deviation of the microphone's broad response
 resonance_db: 3        # and of its narrow peaks
-direct_db: [12, 40]    # direct sound over added reverberation
-snr_db: [30, 70]
+direct_db: [15, 50]    # direct sound over added reverberation
+snr_db: [35, 80]
 
 # Features, at 16 kHz
 n_mels: 32
@@ -37,7 +37,7 @@ hop_ms: 20
 frame_width: 128
 width: 64
 dilations: [1, 2, 4, 8, 16, 1]
-dropout: 0             # of the features
+dropout: 0.2           # of the features
 
 # Loss and schedule
 smoothing_weight: 0.15 # λ

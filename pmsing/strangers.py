@@ -1,4 +1,4 @@
-"""The recipe of the bundled model: random synthetic voices, then real clips, tested on one unheard singer at a time."""
+"""A model for strangers: random synthetic voices, then real clips, tested on one unheard singer at a time."""
 
 import copy
 import functools
@@ -32,7 +32,7 @@ logger = logging.getLogger(__name__)
 VOICES = "voices"  # the one name that all the synthetic singers go by
 
 
-class BundleKeys(DetectionKeys):
+class StrangersKeys(DetectionKeys):
     unhashed = DetectionKeys.unhashed - {"number_of_epochs"}  # more epochs would change what is fine-tuned
 
     number_of_epochs: PositiveInt
@@ -51,8 +51,8 @@ class LastEpochBrain(DetectionBrain):
         return len(self.history.epochs)
 
 
-class BundleRecipe(DetectionRecipe):
-    Keys = BundleKeys
+class StrangersRecipe(DetectionRecipe):
+    Keys = StrangersKeys
     scoring_keys = frozenset()
 
     def _dataset(self) -> Dataset:
