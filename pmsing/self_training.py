@@ -71,7 +71,10 @@ class SelfTraining:
     def __call__(self, model: PhonationModel, examples: Sequence[Example], seed: int = 0) -> Outcome:
         """Changes `model`, unless the singing lacks a mode: nothing then tells the voice from the way it is used."""
         if not model.provenance.get(MODE_MEANS):
-            raise InputError("this model holds no means of its three modes to adapt from; run its training again")
+            raise InputError(
+                "the model lacks its three modes' mean features. If it learnt all three, add them by repeating its "
+                "training command with --output_folder=RUN --test_only."
+            )
         examples = examples[:: int(sum(e.frames * e.hop for e in examples) // MOST_SECONDS) + 1]
         learnt, frontend = np.array(model.provenance[MODE_MEANS]), model.frontend
         means, counts = mode_means(zip((e.features() for e in examples), own_labels(model, examples), strict=True))

@@ -83,6 +83,8 @@ def test_metadata_as_people_save_it():
     )
     numbers = read_numbers(path)
     np.testing.assert_equal([numbers["a/1.wav"], numbers["b.wav"]], [[3, 71.5], [np.nan, 80]])
+    path.write_text("path;plays;likes\na;1.520.300;1 200\nb;1.234;7\n")
+    assert [row.tolist() for row in read_numbers(path).values()] == [[1200, 1520300], [7, 1234]]
     for text, cause in [
         ('path,plays\na,"1,234"\nb,87\n', "thousands"),
         ("path,plays\na,1\nb,2\nc,1.2k\n", r"metadata.csv:4: plays: '1.2k'"),

@@ -136,7 +136,7 @@ def test_a_model_for_strangers_hears_no_singing_in_a_quiet_room(voices):
 def test_it_tells_real_singing_from_rest_at_any_gain(voices, shared):
     measure, song = runpy.run_path(ROOT / "benchmarks/real_song.py")["measure"], shared / "data/vocadito/vocadito_1"
     singing, louder, quieter = measure(voices, f"{song}.wav", f"{song}_notesA1.csv").values()
-    assert singing > 0.9 and louder > 0.98 and quieter > 0.8
+    assert singing > 0.9 and louder > 0.98 and quieter > 0.95
 
 
 def test_its_recipe_never_lets_a_singer_choose_or_train_their_own_model(lite, shared, monkeypatch):

@@ -17,11 +17,16 @@ DESCRIPTIVE = {name: COLUMNS[name] for name in ("path", "singer", "gender", "spl
 BLANK = {"", "na", "n/a", "#n/a", "nan", "null", "-"}
 
 
-def _ambiguous(cells: list[str]) -> str | None:
-    """Among whole numbers, 1,234 may be one as well."""
+def _ungrouped(cells: list[str]) -> list[str]:
+    """Counts without their thousands separators. Among whole numbers, 1,234 alone could be a decimal as well."""
     others = [cell for cell in cells if not cell.isdecimal()]
-    grouped = others and len(others) < len(cells) and all(re.fullmatch(r"[1-9]\d{0,2}[.,]\d{3}", c) for c in others)
-    return others[0] if grouped else None
+    if not others or not all(re.fullmatch(r"[1-9]\d{0,2}([.,\s'’])\d{3}(\1\d{3})*", cell) for cell in others):
+        return cells
+    if all(re.fullmatch(r"\d+[.,]\d+", cell) for cell in others):
+        if len(others) < len(cells):
+            raise InputError(f"is '{others[0]}' a decimal? Save the column without thousands separators.")
+        return cells  # either reading puts the songs in the same order, which is all that a forest sees
+    return [re.sub(r"\D", "", cell) for cell in cells]
 
 
 def read_numbers(path: Path) -> dict[str, np.ndarray]:
@@ -32,14 +37,15 @@ def read_numbers(path: Path) -> dict[str, np.ndarray]:
     for index in set(range(len(table.header))) - set(table.columns.values()):
         name, values, faults = table.header[index], np.full(len(rows), np.nan), Problems()
         filled = [(i, row) for i, row in enumerate(rows) if row[index].casefold() not in BLANK]
-        for i, row in filled:
+        cells = [row[index].removesuffix("%").strip() for _, row in filled]
+        with problems.collect(f"{path}: {name}: "):
+            cells = _ungrouped(cells)
+        for (i, row), cell in zip(filled, cells, strict=True):
             with faults.collect(f"{path}:{row.line}: {name}: "):
-                values[i] = number(row[index].removesuffix("%").strip())
+                values[i] = number(cell)
         if name and len(faults.messages) < len(filled) / 2:
             columns[name.casefold(), index] = values
             problems.messages += faults.messages[:5]
-            if cell := _ambiguous([row[index] for _, row in filled]):
-                problems.add(f"{path}: {name}: is '{cell}' a decimal? Save the column without thousands separators.")
     problems.raise_any()
     if not columns:
         raise InputError(f"{path}: has no column of numbers, such as scores or likes, to annotate from")
