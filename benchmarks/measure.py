@@ -40,7 +40,8 @@ def alone(job, *arguments):
 def command(*words):
     """A whole program from a cold start. The memory is resident, also on a GPU."""
     started = time.perf_counter()
-    child = subprocess.Popen(list(map(str, words)), stdout=subprocess.DEVNULL, cwd=Path(__file__).parent)
+    quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
+    child = subprocess.Popen(list(map(str, words)), cwd=Path(__file__).parent, **quiet)
     _, status, usage = os.wait4(child.pid, 0)
     if status:
         raise RuntimeError(f"{' '.join(map(str, words[:4]))} failed")

@@ -202,6 +202,7 @@ def our_preparation(yaml, keys, data, folder):
     own = {"timbre_encoder": untrained_encoder(folder)} if yaml == "tgcritic" else {"source_singer": "all"}
     keys = keys | {"cache_folder": str(folder / "cache"), "data_folder": str(data)}
     import pmsing.training  # noqa: F401
+    import tgcritic.training  # noqa: F401
 
     return (seconds_of(lambda: make_recipe(yaml, keys, **own).prepare()),)
 

@@ -21,8 +21,8 @@ from singlab.training.brain import STATEFUL
 
 MODE_MEANS = "mode_means"  # in a model's provenance
 MOST_SECONDS = 1800  # of more audio than this, an even sample is used
-LEAST_SECONDS, LEAST_SHARE = 3, 0.05  # of each mode
-LEAST_SPAN = 0.5  # from breathy to pressed, against that of the singing that the model learnt from
+# Of each mode. In neutral singing alone, a tenth can be misheard as breathy and a tenth as pressed.
+LEAST_SECONDS, LEAST_SHARE = 3, 0.15
 
 
 def mode_means(labelled: Iterable[tuple[np.ndarray, np.ndarray]]) -> tuple[np.ndarray, np.ndarray]:
@@ -78,10 +78,8 @@ class SelfTraining:
         examples = examples[:: int(sum(e.frames * e.hop for e in examples) // MOST_SECONDS) + 1]
         learnt, frontend = np.array(model.provenance[MODE_MEANS]), model.frontend
         means, counts = mode_means(zip((e.features() for e in examples), own_labels(model, examples), strict=True))
-        ours, theirs = ((own[-1] - own[0]) * frontend.scale.cpu().numpy() for own in (means, learnt))
         seconds = dict(zip(MODES, (counts * frontend.hop).round(1).tolist(), strict=True))
-        enough = counts.min() >= max(LEAST_SECONDS / frontend.hop, LEAST_SHARE * counts.sum())
-        if not enough or ours @ theirs < LEAST_SPAN * theirs @ theirs:
+        if counts.min() < max(LEAST_SECONDS / frontend.hop, LEAST_SHARE * counts.sum()):
             return Outcome(seconds, adapted=False)
         if self.shift:
             offset = (means - learnt).mean(axis=0)

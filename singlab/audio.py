@@ -22,7 +22,7 @@ HELD_BLOCKS = 256  # 64 MB, or 6 minutes at 48 kHz
 MAX_AMPLITUDE = 1000.0
 # The header says all that is needed: FFmpeg's default probe takes ten times as long as a short WAV. And its WAV
 # packets are so small that Python would spend longer on each than FFmpeg does.
-OPTIONS = {"probesize": "32", "max_size": str(4 * BLOCK)}
+OPTIONS = {"probesize": "32", "max_size": "16384"}
 
 
 class Audio:

@@ -70,14 +70,23 @@ class Cache:
             write_json(entry, facts)
         return Recording(path, **facts)
 
-    def features(self, recording: Recording, settings: Any, compute: Callable[[Audio], Iterable[np.ndarray]]) -> Path:
-        """The `.npy` file of a recording's features. `settings` must hold all that `compute` depends on."""
+    def features(
+        self,
+        recording: Recording,
+        settings: Any,
+        compute: Callable[[Audio], Iterable[np.ndarray]],
+        audio: Callable[[], Audio] | None = None,
+    ) -> Path:
+        """The `.npy` file of a recording's features. `settings` must hold all that `compute` depends on.
+
+        `audio` opens the recording, for a caller that wants several features from one decoding.
+        """
         entry = self.folder / "features" / digest(settings) / f"{recording.digest}.npy"
         try:
             mapped(entry)
         except (FileNotFoundError, ValueError, EOFError):  # absent, or cut short by a power failure
             with atomic(entry) as partial:
-                _save_blocks(partial, compute(Audio(recording.path)))
+                _save_blocks(partial, compute(audio() if audio else Audio(recording.path)))
         return entry
 
     def generated(self, name: str, settings: Any, make: Callable[[Path], None]) -> Path:

@@ -121,5 +121,5 @@ def source_digest(parts: Iterable[Any]) -> str:
 
 
 def module_digest(modules: Iterable[str]) -> str:
-    libraries = {"torch", "speechbrain", "nnAudio", *sys.stdlib_module_names}
+    libraries = {"torch", "speechbrain", *sys.stdlib_module_names}
     return digest(sorted(_code(module) for module in modules if module.partition(".")[0] not in libraries))

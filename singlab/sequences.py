@@ -116,11 +116,17 @@ class ConvLayer(nn.Module):
         self.norm = nn.BatchNorm1d(outputs)
 
     def forward(self, x: Tensor, padding: Padding) -> Tensor:
-        weight, half = self.conv.weight.unsqueeze(2), (0, self.conv.kernel_size[0] // 2)
+        weight, bias, half = self.conv.weight.unsqueeze(2), self.conv.bias, (0, self.conv.kernel_size[0] // 2)
+        if not self.norm.training:  # fixed statistics make BatchNorm a part of the convolution
+            gain = self.norm.weight * (self.norm.running_var + self.norm.eps).rsqrt()  # type: ignore[operator]
+            weight = weight * (gain.view(-1, 1, 1) if self.doubles else gain.view(-1, 1, 1, 1))
+            bias = (bias - self.norm.running_mean) * gain + self.norm.bias  # type: ignore[operator]
         if self.doubles:
-            y = F.conv_transpose2d(_image(x), weight, self.conv.bias, (1, 2), half, output_padding=(0, 1))
+            y = F.conv_transpose2d(_image(x), weight, bias, (1, 2), half, output_padding=(0, 1))
         else:
-            y = F.conv2d(_image(x), weight, self.conv.bias, padding=half)
+            y = F.conv2d(_image(x), weight, bias, padding=half)
+        if not self.norm.training:
+            return padding.zero(_sequence(y).relu())
         rows = padding.select(_sequence(y))
         if len(rows) == 1:  # BatchNorm refuses to train on a single frame
             return padding.scatter(self.norm(rows.expand(2, -1))[:1].relu())

@@ -31,7 +31,7 @@ def small_model(**layout):
 
 def test_released_layout_has_its_parameters_and_equals_stock_layers():
     sys.path.insert(0, str(ROOT / "benchmarks"))
-    from plain import PlainPNet
+    from plain.phonation import PlainPNet
 
     ours, plain = load_settings("pnet_released").build()["network"].eval(), PlainPNet().eval()
     assert sum(p.numel() for p in ours.parameters()) == sum(p.numel() for p in plain.parameters()) == 4_785_428

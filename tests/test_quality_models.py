@@ -127,3 +127,31 @@ def test_elu_equals_torchs():
     ours, stock = ELU()(x), torch.nn.functional.elu(x)
     torch.testing.assert_close(ours, stock)
     torch.testing.assert_close(*(torch.autograd.grad(y.sin().sum(), x) for y in (ours, stock)))
+
+
+@pytest.mark.parametrize(("f_min", "bins", "per_octave"), [(82.41, 96, 24), (110, 53, 12)])
+def test_the_cqt_equals_nnaudios(f_min, bins, per_octave):
+    from nnAudio.features.cqt import CQT1992v2
+
+    from tgcritic.models.cqt import CQT
+
+    noise = torch.randn(20_000, generator=torch.Generator().manual_seed(0))
+    theirs = CQT1992v2(16000, 512, f_min, None, bins, per_octave, pad_mode="constant", verbose=False)(noise)[0].T
+    torch.testing.assert_close(CQT(16000, 512, f_min, bins, per_octave)(noise), theirs, atol=1e-4, rtol=0)
+
+
+def test_the_network_equals_the_benchmarks_stock_layers(monkeypatch):
+    from helpers import ROOT
+
+    monkeypatch.syspath_prepend(ROOT / "benchmarks")
+    from plain.quality import PlainCritic
+
+    ours, plain, cqt, timbre = TGCritic(), PlainCritic(), torch.randn(2, 16, 96), torch.randn(2, 512)
+    pairs = list(zip(ours.parameters(), plain.parameters(), strict=True))
+    for own, other in pairs:
+        other.data = own.data.add_(0.01 * torch.randn_like(own))
+    found, expected = ours(cqt, timbre), plain(cqt, timbre)
+    (found.sum() + expected.sum()).backward()
+    torch.testing.assert_close(
+        [found, *(a.grad for a, _ in pairs)], [expected, *(b.grad for _, b in pairs)], atol=1e-3, rtol=1e-3
+    )

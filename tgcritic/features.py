@@ -1,8 +1,9 @@
 """Songs' features in the cache. They stay on disk, so a corpus of any size trains in the same memory."""
 
+import functools
 import hashlib
 import logging
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
@@ -12,6 +13,7 @@ import torch
 from torch import Tensor
 from torch.utils.data import Sampler
 
+from singlab.audio import Audio
 from singlab.cache import Cache, mapped
 from singlab.parallel import parallel_map
 from singlab.registry import describe, module_digest, source_digest
@@ -26,8 +28,8 @@ logger = logging.getLogger(__name__)
 VOICING = ["voicing", module_digest([periodicity_and_level.__module__])]
 
 
-def cached_voicing(song: Song, mel: CrossMel, cache: Cache) -> Voicing:
-    return mel.voicing(mapped(cache.features(song.recording, VOICING, lambda audio: [periodicity_and_level(audio)])))
+def cached_voicing(song: Song, mel: CrossMel, cache: Cache, audio: Callable[[], Audio] | None = None) -> Voicing:
+    return mel.voicing(mapped(cache.features(song.recording, VOICING, lambda a: [periodicity_and_level(a)], audio)))
 
 
 @dataclass(frozen=True)
@@ -57,14 +59,17 @@ def cached_examples(songs: Sequence[Song], model: QualityModel, cache: Cache) ->
     cqt_key = ["cqt", code, [arguments[name] for name in ("bins", "bins_per_octave", "f_min")]]
 
     def prepare(song: Song) -> Example | None:
-        voicing = cached_voicing(song, frontend.mel, cache)
-        timbre = mapped(cache.features(song.recording, timbre_key, lambda a: [frontend.timbre_vector(a, voicing)]))
+        audio = functools.cache(lambda: Audio(song.recording.path).held())  # decoded once, and only if need be
+        voicing = cached_voicing(song, frontend.mel, cache, audio)
+        timbre = mapped(
+            cache.features(song.recording, timbre_key, lambda a: [frontend.timbre_vector(a, voicing)], audio)
+        )
         try:
             require_singing(song.id, voicing, frontend.mel, timbre)
         except TooLittleSinging as error:
             logger.warning("Left out %s", error)
             return None
-        path = cache.features(song.recording, cqt_key, frontend.cqt_blocks)
+        path = cache.features(song.recording, cqt_key, frontend.cqt_blocks, audio)
         return Example(song, path, np.packbits(voicing.singing), voicing.level_db, np.array(timbre))
 
     return list(filter(None, parallel_map(prepare, songs, "features")))

@@ -2,6 +2,7 @@
 
 import itertools
 import sys
+import warnings
 
 import librosa
 import numpy as np
@@ -149,6 +150,7 @@ def events(classes):
 
 
 def score_events(pairs):
+    warnings.filterwarnings("ignore", "pkg_resources")
     from sed_eval.sound_event import EventBasedMetrics
 
     metrics = EventBasedMetrics(["1", "2", "3"], t_collar=0.1, percentage_of_length=0.0)

@@ -5,7 +5,6 @@ from collections.abc import Iterator
 import numpy as np
 import torch
 from pydantic import NonNegativeInt, PositiveInt
-from scipy import ndimage
 from torch import Tensor, nn
 
 from singlab.audio import Audio
@@ -28,6 +27,8 @@ def tuning_measures(notes: np.ndarray) -> np.ndarray:
     """From a pitch contour: how closely held pitches keep to one semitone grid, over all voiced frames and over the
     held ones; how peaked their histogram is; the share that is held; and how much the held pitch wanders.
     """
+    from scipy import ndimage  # slow to import, and no other model needs it
+
     voiced = ~np.isnan(notes)
     if voiced.sum() < 2 * VIBRATO_FRAMES:
         return np.array([0, 0, 0, 0, 1], np.float32)

@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 import torch
-from nnAudio.features.cqt import CQT1992v2
 from pydantic import PositiveFloat, PositiveInt
 from torch import Tensor, nn
 
@@ -13,6 +12,7 @@ from singlab.audio import Audio
 from singlab.chunks import overlapping
 from singlab.errors import InputError
 from singlab.registry import register
+from tgcritic.models.cqt import CQT
 from tgcritic.models.cross import CrossEncoder, CrossMel, Share, TimbreStatistics, timbregram
 from tgcritic.models.voicing import HOP, RATE, Voicing
 
@@ -43,9 +43,7 @@ class CriticFrontend(nn.Module):
         if f_min * 2 ** (bins / bins_per_octave) > RATE / 2:
             raise InputError(f"{bins} CQT bins at {bins_per_octave} per octave reach past {RATE // 2} Hz")
         self.bins, self.statistics = bins, TimbreStatistics()
-        self.cqt = CQT1992v2(RATE, HOP, f_min, None, bins, bins_per_octave, pad_mode="constant", verbose=False)
-        for name, buffer in list(self.cqt.named_buffers()):  # 6 MB of kernels that follow from the arguments
-            self.cqt.register_buffer(name, buffer, persistent=False)
+        self.cqt = CQT(RATE, HOP, f_min, bins, bins_per_octave)
         self.mel = CrossMel(timbre_f_max, timbre_level_db, min_periodicity, range_db, min_singing)
         self.encoder = CrossEncoder().requires_grad_(False).eval() if timbre else None
         self.bandwidth = max(timbre_f_max * timbre, f_min * 2 ** (bins / bins_per_octave))
@@ -57,9 +55,9 @@ class CriticFrontend(nn.Module):
 
     def cqt_blocks(self, audio: Audio) -> Iterator[np.ndarray]:
         """Consecutive (frames, bins) blocks of magnitudes, equal to those of the whole recording at once."""
-        context = self.cqt.kernel_width // 2 + -(self.cqt.kernel_width // 2) % HOP
+        context = self.cqt.reach + -self.cqt.reach % HOP
         for chunk in overlapping(audio.blocks(RATE), 1024 * HOP, context):
-            magnitudes = self.cqt(torch.from_numpy(chunk.data).to(self.timbre_mean.device))[0].T
+            magnitudes = self.cqt(torch.from_numpy(chunk.data).to(self.timbre_mean.device))
             yield magnitudes[chunk.start // HOP : -(-chunk.end // HOP)].cpu().numpy()
 
     def timbre_vector(self, audio: Audio, voicing: Voicing) -> np.ndarray:
