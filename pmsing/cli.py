@@ -10,8 +10,8 @@ from typing import Annotated
 from typer import Argument, Option
 
 from pmsing.labels import MODES, vocabulary
-from singlab.cli import Channel, Device, Imports, Report, announce, import_files, make_app, run
-from singlab.errors import InputError, Problems
+from singlab.cli import Channel, Device, Imports, Report, announce, import_files, loading, make_app
+from singlab.errors import InputError, Problems, console
 
 app = make_app(
     "pmsing", "pnet", "Phonation modes (breathy, neutral, pressed) in recordings of one unaccompanied voice."
@@ -66,7 +66,8 @@ def detect(
     writer = report and ReportWriter(report, files, channel)
     read_reference = command.reference_reader(reference, files, vocabulary(_label_map(label)))
 
-    from pmsing import Detector
+    with loading():
+        from pmsing import Detector
 
     import_files(imports)
     problems = Problems()
@@ -146,4 +147,5 @@ def check(
 
 
 def main() -> None:
-    run(app)
+    with console():
+        app()

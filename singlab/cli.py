@@ -1,16 +1,14 @@
 """What the `pmsing` and `tgcritic` commands share. Nothing here imports torch."""
 
-import atexit
 import gc
 import logging
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Annotated
 
 import typer
 from typer import Option
-
-from singlab.errors import console
 
 logger = logging.getLogger(__name__)
 
@@ -49,12 +47,15 @@ def make_app(name: str, example_yaml: str, description: str) -> typer.Typer:
     return app
 
 
-def run(app: typer.Typer) -> None:
-    # Importing torch makes a million lasting objects. Searching them for garbage, then and at the exit, takes 0.5 s.
-    gc.set_threshold(200_000)
-    atexit.register(gc.freeze)
-    with console():
-        app()
+@contextmanager
+def loading() -> Iterator[None]:
+    """Importing torch makes a million lasting objects. Searching them for garbage, then and at exit, takes 0.5 s."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.freeze()
+        gc.enable()
 
 
 def import_files(paths: Sequence[Path] | None) -> None:

@@ -118,7 +118,7 @@ class ConvLayer(nn.Module):
     def forward(self, x: Tensor, padding: Padding) -> Tensor:
         weight, bias, half = self.conv.weight.unsqueeze(2), self.conv.bias, (0, self.conv.kernel_size[0] // 2)
         if not self.norm.training:  # fixed statistics make BatchNorm a part of the convolution
-            gain = self.norm.weight * (self.norm.running_var + self.norm.eps).rsqrt()  # type: ignore[operator]
+            gain = self.norm.weight * (self.norm.running_var + self.norm.eps).rsqrt()  # type: ignore[operator, union-attr]
             weight = weight * (gain.view(-1, 1, 1) if self.doubles else gain.view(-1, 1, 1, 1))
             bias = (bias - self.norm.running_mean) * gain + self.norm.bias  # type: ignore[operator]
         if self.doubles:

@@ -89,3 +89,10 @@ def lite(tiny):
 @pytest.fixture(autouse=True)
 def in_scratch_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture(autouse=True)
+def blank_pictures(request, monkeypatch):
+    """Rendering would take a third of each tiny run. Commands, shared fixtures and tests marked `draws` still do it."""
+    if not request.node.get_closest_marker("draws"):
+        monkeypatch.setattr("matplotlib.figure.Figure.savefig", lambda self, path, **options: path.touch())

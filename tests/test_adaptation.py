@@ -32,6 +32,7 @@ def keys(tiny, corpus):
     return shared | {"pretrained": parent / "model"}
 
 
+@pytest.mark.draws
 def test_only_the_encoder_moves_and_the_split_is_the_parents(keys):
     folder, results = train("apnet", keys)
     parent = keys["pretrained"].parent

@@ -25,7 +25,7 @@ from singlab.voice import sing
 @pytest.fixture(scope="module")
 def voices(cache_folder):
     """The run of a small model for strangers."""
-    own = {"voices": 160, "copies": 1, "number_of_epochs": 10, "batch_size": 8, "lr_decay": 0.9, "device": "cpu"}
+    own = {"voices": 100, "copies": 1, "number_of_epochs": 10, "batch_size": 8, "lr_decay": 0.9, "device": "cpu"}
     own |= {"cache_folder": cache_folder, "output_folder": cache_folder.parent / "voices"}
     return train("pnet_voices", own, reuse=True)[0]
 

@@ -64,6 +64,7 @@ def test_detuning_moves_whole_notes_by_150_cents():
     assert histograms[0].nonzero().flatten().tolist() == [0, 15, 105]
 
 
+@pytest.mark.draws
 def test_a_table_tests_on_the_sets_that_are_given_and_says_why_not_on_others(keys, corpus, capsys):
     Path("other").mkdir()
     lines = (corpus / "experts.csv").read_text().splitlines()[1:7]
@@ -89,6 +90,7 @@ rows: [{name: $MLP$, base: tgcritic_quick, overrides: {branch: none}}]
     assert counts.with_suffix(".pdf").read_bytes().startswith(b"%PDF") and counts.with_suffix(".png").is_file()
 
 
+@pytest.mark.draws
 def test_the_timbre_map_has_a_point_per_song(keys, capsys):
     run_table(["tables/tgcritic_figure2", *flags(keys)])
     points = rows(next(Path("results/tables").glob("*-tsne.csv")))

@@ -155,3 +155,15 @@ def test_the_network_equals_the_benchmarks_stock_layers(monkeypatch):
     torch.testing.assert_close(
         [found, *(a.grad for a, _ in pairs)], [expected, *(b.grad for _, b in pairs)], atol=1e-3, rtol=1e-3
     )
+
+
+def test_jobs_share_torchs_threads_and_give_them_back():
+    from singlab.parallel import parallel_map, torch_results
+
+    before = torch.get_num_threads()
+    torch.set_num_threads(2)
+    try:
+        assert list(torch_results(lambda i: (i, torch.get_num_threads()), range(3))) == [(0, 1), (1, 1), (2, 1)]
+        assert parallel_map(lambda _: torch.get_num_threads(), [0], "") == [torch.get_num_threads()] == [2]
+    finally:
+        torch.set_num_threads(before)

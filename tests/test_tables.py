@@ -9,6 +9,7 @@ import pytest
 from helpers import ROOT, flags
 
 from pmsing.data.synthetic import synthetic_folder
+from singlab import registry
 from singlab.cache import Cache
 from singlab.errors import InputError
 from singlab.tables import runner
@@ -96,7 +97,7 @@ def test_decoding_rows_and_other_tables_reuse_the_training(tiny, monkeypatch):
     assert (results["test"]["tolerance"], results["test"]["deletions"]) == (0.3, results["test"]["events"])
 
 
-def test_a_failed_row_stops_no_other_and_changed_code_or_labels_rerun(tiny):
+def test_a_failed_row_stops_no_other_and_changed_code_or_labels_rerun(tiny, capsys):
     data = synthetic_folder(Cache(Path("own")), 0, 0.02)
     Path("my_model.py").write_text(OWN_MODEL)
     network = "network: !new:my_model.Frames {size: 192}"
@@ -110,9 +111,11 @@ def test_a_failed_row_stops_no_other_and_changed_code_or_labels_rerun(tiny):
     assert "| own | 0." in done.stdout
 
     def reused():
-        return (
-            "own, seed 1: not run" not in subprocess.run([*words, "--collect"], capture_output=True, text=True).stdout
-        )
+        sys.modules.pop("my_model", None)
+        registry._code.cache_clear()
+        with pytest.raises(InputError, match="incomplete"):
+            run_table([*words[2:], "--collect"])
+        return "own, seed 1: not run" not in capsys.readouterr().out
 
     Path("my_model.py").write_text(OWN_MODEL.replace("softmax(-1)", "softmax(2)"))
     assert not reused()

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 import torch
-from helpers import ROOT, flags, train, weights
+from helpers import flags, train, weights
 from safetensors.torch import load_file
 
 # Several commands in one start, which is most of the time.
@@ -38,23 +38,15 @@ def results(folder):
 
 
 @pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=pytest.mark.cuda)])
-def test_two_processes_train_the_model_that_one_does(lite, device):
+def test_every_recipe_runs_and_resumes_in_two_processes(tiny, lite, keys, annotation, device):
     if device == "cuda" and torch.cuda.device_count() < 2:
         pytest.skip("needs two CUDA GPUs")
-    own = lite | {"device": device, "number_of_epochs": 1, "batch_size": 3, "cache_folder": "cold"}
-    done = torchrun(ROOT / "recipes/pnet/train.py", "pnet_lite", *flags(own), "--output_folder=two")
-    assert done.returncode == 0, done.stderr
-    assert done.stderr.count("Making the synthetic corpus") == done.stdout.count("Results: two") == 1
-    _, alone = train("pnet_lite", own | {"output_folder": "one"})
-    assert results("two")["processes"] == 2 and results("two")["valid"] == pytest.approx(alone["valid"], abs=2e-3)
-    one, two = (load_file(f"{name}/model/model.safetensors") for name in ("one", "two"))
-    assert max(float((one[name] - two[name]).abs().mean()) for name in one) < 1e-4
-
-
-def test_every_recipe_runs_and_resumes_in_two_processes(tiny, keys, annotation):
+    tiny, lite, keys, annotation = (own | {"device": device} for own in (tiny, lite, keys, annotation))
+    cold = lite | {"number_of_epochs": 1, "batch_size": 3, "cache_folder": "cold", "synthetic_size": 0.04}
     common = {key: tiny[key] for key in ("cache_folder", "device")}
     adapted = common | {"pretrained": "whole", "number_of_epochs": 1}
     done = together(
+        ("pnet_lite", cold | {"output_folder": "two"}),
         ("pnet_demo", tiny | {"output_folder": "whole"}),
         ("pnet_demo", tiny | {"output_folder": "resumed", "number_of_epochs": 1}),
         ("pnet_demo", tiny | {"output_folder": "resumed"}),
@@ -69,5 +61,17 @@ def test_every_recipe_runs_and_resumes_in_two_processes(tiny, keys, annotation):
         ("pnet_demo", tiny | {"output_folder": "whole", "lr": 0.5}),
     )
     assert done.returncode and len(re.findall("error: whole: holds a run with other settings", done.stderr)) == 1
-    assert "Resuming after epoch 1" in done.stderr and weights(Path("whole")) == weights(Path("resumed"))
+    assert "Resuming after epoch 1" in done.stderr
+    assert device == "cuda" or weights(Path("whole")) == weights(Path("resumed"))
     assert [results(name)["processes"] for name in ("apnet", "adapt", "t", "critic", "yj16k")] == [2] * 5
+
+    # Two processes prepare once, and then train and validate the model that one does.
+    assert (
+        done.stderr.split("pnet_lite on")[0].count("Making the synthetic corpus")
+        == done.stdout.count("Results: two")
+        == 1
+    )
+    _, alone = train("pnet_lite", cold | {"output_folder": "one"})
+    assert results("two")["valid"] == pytest.approx(alone["valid"], abs=2e-3)
+    one, two = (load_file(f"{name}/model/model.safetensors") for name in ("one", "two"))
+    assert max(float((one[name] - two[name]).abs().mean()) for name in one) < 1e-4

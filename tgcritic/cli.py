@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
-from singlab.cli import Channel, Device, Imports, Report, announce, import_files, make_app, run
-from singlab.errors import InputError, Problems
+from singlab.cli import Channel, Device, Imports, Report, announce, import_files, loading, make_app
+from singlab.errors import InputError, Problems, console
 
 if TYPE_CHECKING:
     from singlab.report import Findings, ReportWriter
@@ -52,7 +52,8 @@ def score(
         raise InputError("--phonation-model adds a lane to a report: add --report PAGE")
     writer = report and ReportWriter(report, files, channel)
 
-    from tgcritic import Critic, score_command
+    with loading():
+        from tgcritic import Critic, score_command
 
     import_files(imports)
     critic, problems, phonation = Critic.load(model, device), Problems(), None
@@ -86,4 +87,5 @@ def evaluate(
 
 
 def main() -> None:
-    run(app)
+    with console():
+        app()

@@ -10,7 +10,7 @@ from singlab.audio import Audio
 from singlab.device import pick_device
 from singlab.errors import InputError
 from singlab.model_folder import task_of
-from singlab.parallel import parallel_results
+from singlab.parallel import torch_results
 from tgcritic.assessment import Assessment
 from tgcritic.models import FewShotModel, QualityModel
 
@@ -48,4 +48,4 @@ class Critic:
             except InputError as error:
                 return error.with_traceback(None)  # which would keep the file's features alive
 
-        return parallel_results(attempt, paths, FILES_AT_ONCE)
+        return torch_results(attempt, list(paths), FILES_AT_ONCE)

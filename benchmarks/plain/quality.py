@@ -45,7 +45,7 @@ class PlainCritic(nn.Module):
         for stage, fusions in zip(self.stages, self.fusions, strict=True):
             scales = [layer(x) for layer, x in zip(stage, scales, strict=True)]
             scales = [fuse(layer, scales, frames) for layer, frames in zip(fusions, lengths, strict=True)]
-        x = F.elu(self.temporal(fuse(self.last, scales, lengths[0]).transpose(2, 3).flatten(1, 2))).mean(dim=2)
+        x = F.elu(self.temporal(fuse(self.last, scales, lengths[0]).permute(0, 3, 1, 2).flatten(1, 2))).mean(dim=2)
         return self.head(torch.cat([x, self.timbre(timbre)], dim=1))
 
 

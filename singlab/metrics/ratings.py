@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from singlab.metrics.bootstrap import follow, interval
+from singlab.metrics.bootstrap import follow, percentiles, resamples
 
 
 def pearson(x: np.ndarray, y: np.ndarray) -> float | None:
@@ -47,8 +47,10 @@ class Verdicts:
         }
 
     def scores_with_intervals(self) -> dict[str, Any]:
+        resampled = [self[index].scores() for index in resamples(len(self))]
+
         def of(*steps: str) -> list[float] | None:
-            return interval(lambda index: follow(self[index].scores(), steps), len(self))
+            return percentiles(follow(scores, steps) for scores in resampled)
 
         scores: dict[str, Any] = self.scores() | {f"{name}_interval": of(name) for name in ("accuracy", "pearson")}
         for label, own in scores["per_class"].items():

@@ -12,6 +12,7 @@ from torch import Tensor
 from singlab.audio import Audio
 from singlab.errors import InputError
 from singlab.model_folder import Model
+from singlab.parallel import torch_results
 from singlab.registry import register
 from tgcritic.assessment import CLASSES, WEIGHTS, Assessment, CurvePoint, TooLittleSinging
 from tgcritic.models.cross import STEP, CrossMel, Share
@@ -97,9 +98,15 @@ class QualityModel(Model):
         classify = self.network.classify if inputs.ndim == 2 else self.network
         return classify(inputs, self.frontend.normalise_timbre(timbre))
 
-    @torch.no_grad()
     def assess(self, features: Features) -> Assessment:
-        starts = self.decoder.starts(features.voicing)
-        timbre = torch.tensor(features.timbre, device=self.frontend.timbre_mean.device)
-        logits = [self(batch, timbre.expand(len(batch), -1)) for batch in self.windows(features, starts)]
-        return self.decoder(torch.cat(logits).softmax(dim=1).cpu().numpy(), starts, features.duration)
+        starts, device = self.decoder.starts(features.voicing), self.frontend.timbre_mean.device
+        timbre = torch.tensor(features.timbre, device=device)
+
+        @torch.no_grad()
+        def logits(some: np.ndarray) -> Tensor:
+            return torch.cat([self(batch, timbre.expand(len(batch), -1)) for batch in self.windows(features, some)])
+
+        # On a CPU, two windows stay in a core's cache.
+        parts = np.array_split(starts, -(-len(starts) // 2) if device.type == "cpu" else 1)
+        probabilities = torch.cat(list(torch_results(logits, parts))).softmax(dim=1)
+        return self.decoder(probabilities.cpu().numpy(), starts, features.duration)

@@ -1,7 +1,7 @@
 """TG-Critic (section 2) and its ablations (section 3.1)."""
 
 from collections.abc import Sequence
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 import torch
 from pydantic import Field, PositiveInt
@@ -46,16 +46,16 @@ class Fusion(nn.Module):
 
     def forward(self, scales: Sequence[Tensor]) -> Tensor:
         """The same as a 1×1 convolution of the joined scales, but a coarser one is mixed before it is repeated."""
-        conv, activation = self.mix
-        weights, total = conv.weight.flatten(1).chunk(SCALES, dim=1), conv.bias  # type: ignore[operator]
+        conv: Any = self.mix[0]
+        weights, total = conv.weight.flatten(1).chunk(SCALES, dim=1), conv.bias
         for k in reversed(range(SCALES)):
             rows = _rescale(scales[k], max(self.scale - k, 0)).permute(0, 2, 3, 1)
             if k == SCALES - 1:
-                total = F.linear(rows, weights[k], total)  # type: ignore[arg-type]
+                total = F.linear(rows, weights[k], total)
             else:  # in place, each frame so far to the one or two that it covers
                 total, coarser = F.linear(rows, weights[k]), total
                 total.view(len(total), coarser.shape[1], -1, *total.shape[2:]).add_(coarser[:, :, None])
-        return activation(total.permute(0, 3, 1, 2))
+        return self.mix[1](total.permute(0, 3, 1, 2))
 
 
 class HighResolutionTrunk(nn.Module):
