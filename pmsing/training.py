@@ -89,7 +89,7 @@ class DetectionRecipe(Recipe):
         examples = cached_examples(learnt + tested, self.model, self.cache)
         self.examples = {example.utterance.id: example for example in examples}
         self.variants = {u.id: [self.examples[u.id]] for u in learnt}
-        if learnt and (augmentation := self.hparams.get("augmentation")):
+        if self.keys.number_of_epochs and (augmentation := self.hparams.get("augmentation")):
             for copies in augmented_examples(self.taught(), self.model, augmentation, self.cache):
                 self.variants[copies[0].utterance.id] += copies
         if self.keys.pretrained is None:
@@ -100,10 +100,9 @@ class DetectionRecipe(Recipe):
             if lowest.sample_rate / 2 < self.model.frontend.bandwidth:
                 self.model.frontend.limit(lowest.sample_rate / 2)
                 logger.info("Using sound up to %g Hz only, the limit of %s", lowest.sample_rate / 2, lowest.path)
-        if learnt:
-            means, counts = mode_means(
-                (e.features(), e.targets()) for e in (self.examples[u.id] for u in self.typical())
-            )
+        if self.keys.number_of_epochs:
+            typical = (self.examples[utterance.id] for utterance in self.typical())
+            means, counts = mode_means((example.features(), example.targets()) for example in typical)
             self.mode_means = means.round(4).tolist() if counts.all() else None
         for utterance in tested:
             self.model.check_rate(utterance.recording.path, utterance.recording.sample_rate)

@@ -70,6 +70,11 @@ def test_it_resumes_and_no_curve_comes_from_a_critic_that_heard_the_singer(annot
     assert plot.data[2] == ["Leak-free", "accuracy", 2, pytest.approx(results["test"]["accuracy"], abs=1e-6)]
 
 
+def test_a_corpus_own_ratings_are_never_replaced(annotation):
+    with pytest.raises(InputError, match="would replace its ratings.csv"):
+        train("yj16k", annotation | {"output_folder": "data"})
+
+
 def test_votes_and_balanced_selection_by_hand():
     classes, sure = decide(np.array([0.9, 0.6, 0.7, 0.1, 0.4, 0.2, 0.8]), np.array([0, 0.1, 0.2, 0.8, 0.5, 0.1, 0.6]))
     assert classes.tolist() == [0, 0, 0, 2, 1, 1, 1] and sure.argmin() == 6  # both forests fire for the last

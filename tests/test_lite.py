@@ -101,7 +101,7 @@ def test_lite_learns_and_adapts_without_the_targets_labels(lite, device, monkeyp
     }
     recipe = make_recipe("adapt", own)
     assert recipe.unlabelled and not any(utterance.segments for utterance in recipe.unlabelled)
-    adapted, results = train("adapt", own)
+    adapted, results = train("adapt", own | {"number_of_epochs": 0})  # the shift alone; the command test learns too
     assert results["adapted"] and weights(adapted) != weights(folder)
     for mode in MODES:
         same, results = train("adapt", own | {"only_mode": mode})
@@ -117,6 +117,8 @@ def test_the_adapt_command(voices):
     Path("me/0.csv").write_text("labels are never opened")
     done = pmsing("adapt", "me", "--model", voices, "--out", "mine")
     assert done.returncode == 0 and "s breathy" in done.stderr, done.stderr
+    before, after = (Detector.load(folder).model.network.head[1].weight for folder in (voices, "mine"))
+    assert not torch.equal(before, after)
     assert len(Detector.load("mine")("me/0.wav")) and Detector.load("mine").model.corpora == ["synthetic"]
     for folder, out, cause in (
         ("me", "mine", "exists already"),

@@ -18,7 +18,7 @@ from singlab.files import digest, read_json, read_text, write_json, write_text
 from singlab.splits import UNUSED
 from singlab.text_table import aligned, fraction
 from singlab.training import team
-from singlab.training.run import RESULTS, Run
+from singlab.training.run import RESULTS, SETTINGS, Run
 from tgcritic.assessment import CLASSES
 from tgcritic.data.corpus import PAPER_PROTOCOL, Reading, Song
 from tgcritic.data.dataset import Dataset, corpus_folder, with_classes
@@ -104,6 +104,12 @@ class AnnotationRecipe(CriticRecipe):
     @property
     def trainings(self) -> int:
         return self.keys.rounds + (self.keys.rounds - 1) * self.keys.curve_folds
+
+    def plan(self, shared_root: Path | None = None, rescore: Path | None = None) -> Run:
+        run = super().plan(shared_root, rescore)
+        if (run.folder / RATINGS).exists() and not (run.folder / SETTINGS).exists():
+            raise InputError(f"{run.folder}: not a run folder, and annotation would replace its {RATINGS}")
+        return run
 
     def prepare(self) -> None:
         songs = self.dataset.songs + self.teachers

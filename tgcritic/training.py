@@ -187,7 +187,9 @@ class CriticRecipe(RatingRecipe):
         if not test_only and trained_epochs(second.folder) < self.keys.number_of_epochs:
             self.embeddings = {split: self._embed(self.examples[split]) for split in ("train", "valid")}
         own = self.train_brain(brain, test_only)
-        team.by_leader(lambda: list(map(remove, set(run.folder.glob("second_step_*")) - {second.folder})))
+        if not team.rank():
+            for stale in set(run.folder.glob("second_step_from_epoch_*")) - {second.folder}:
+                remove(stale)
         return facts | {"best_epoch": own["best_epoch"], "valid": own["valid"], "first_step": facts}
 
     @torch.no_grad()

@@ -52,7 +52,7 @@ class Fusion(nn.Module):
             rows = _rescale(scales[k], max(self.scale - k, 0)).permute(0, 2, 3, 1)
             if k == SCALES - 1:
                 total = F.linear(rows, weights[k], total)
-            else:  # in place, each frame so far to the one or two that it covers
+            else:  # in place, each frame so far to those that it covers
                 total, coarser = F.linear(rows, weights[k]), total
                 total.view(len(total), coarser.shape[1], -1, *total.shape[2:]).add_(coarser[:, :, None])
         return self.mix[1](total.permute(0, 3, 1, 2))
