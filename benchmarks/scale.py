@@ -14,14 +14,15 @@ from training_jobs import make_recipe, our_step, untrained_encoder
 
 from singlab.text_table import aligned
 
-SIZES = (0.15, 1.5)
+SIZES = {"pnet_demo": (0.4, 4), "tgcritic_quick": (0.15, 1.5)}
 SONGS, STEPS = 15_000, 100 * 500  # YJ-16K's, and those of TG-Critic-2S's first step
 
 
 def recipe_at(yaml, keys, size, folder):
     own = {"timbre_encoder": untrained_encoder(folder), "batches_per_epoch": 20} if "critic" in yaml else {}
+    epochs = 1 if own else round(SIZES[yaml][1] / size)  # the same steps at each size, so as many compiled shapes
     return make_recipe(
-        yaml, keys, synthetic_size=size, number_of_epochs=1, output_folder=folder / f"{yaml}{size}", **own
+        yaml, keys, synthetic_size=size, number_of_epochs=epochs, output_folder=folder / f"{yaml}{size}", **own
     )
 
 
@@ -45,8 +46,8 @@ def main():
     parser.add_argument("--device", default="auto")
     options = parser.parse_args()
     rows = [["Recipe", "Hours of audio", "Features on disk (MB)", "Peak memory (MB)"]]
-    for yaml in ("pnet_demo", "tgcritic_quick"):
-        for size in SIZES:
+    for yaml, sizes in SIZES.items():
+        for size in sizes:
             with tempfile.TemporaryDirectory() as scratch:
                 folder = Path(scratch)
                 arguments = yaml, {"cache_folder": str(folder / "cache"), "device": options.device}, size, folder
