@@ -2,7 +2,7 @@
 
     python benchmarks/run.py [JOB ...] [--size small|large] [--device=cpu] [--precision=fp32] [--cache_folder=DIR]
 
-It uses a CUDA GPU if there is one. All of it takes about 25 minutes on 2 cores.
+It uses a CUDA GPU if there is one. All of it takes about half an hour on 2 cores.
 """
 
 import argparse
