@@ -33,7 +33,7 @@ window_frames: 256     # about 8 s
 window_hop: 128
 
 quick:                 # what --quick changes: a size for 2 cores
-  number_of_epochs: 16
+  number_of_epochs: 32 # as many as TG-Critic-2S's two steps
   batch_size: 16
   lr: 0.002
   batches_per_epoch: null

@@ -16,7 +16,7 @@ pretrained: null       # a model folder to fine-tune; its front end and network 
 
 # Data (docs/data.md has more keys)
 source_singer: null    # a name, a list or all; null is DM if there is one, or else all
-split_by: utterance    # utterance, song or singer
+split_by: auto         # utterance, song or singer; auto is song, or utterance for PMSing's manifests
 folds: null            # k for k-fold cross-validation; null is one 60/20/20 split
 fold: 0
 label_map: {}          # other spellings, such as {belt: pressed, flow: ignore}

@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal
 
 import numpy as np
 import torch
-from pydantic import BeforeValidator, Field, NonNegativeInt, PositiveInt
+from pydantic import BeforeValidator, Field, NonNegativeInt
 
 from pmsing.adversarial import OUTPUT, AdaptationBrain
 from pmsing.data.corpus import Utterance
@@ -15,6 +15,7 @@ from pmsing.models.discriminator import SingerDiscriminator
 from pmsing.scoring import Predictions, count, predict
 from pmsing.targets import TargetKeys, TargetRecipe
 from singlab.errors import InputError
+from singlab.limits import Few, Width
 from singlab.training import team
 from singlab.training.run import Run
 from singlab.training.settings import Settings
@@ -31,8 +32,8 @@ def _listed(value: Any) -> Any:
 
 class AdaptationKeys(TargetKeys):
     discriminator_input: Annotated[list[View], BeforeValidator(_listed), Field(min_length=1)]
-    discriminator_width: PositiveInt
-    discriminator_steps: PositiveInt
+    discriminator_width: Width
+    discriminator_steps: Few
     max_source_drop: float = Field(ge=0)
     adversarial_weight: float = Field(ge=0, allow_inf_nan=False)
 

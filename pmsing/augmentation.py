@@ -3,10 +3,11 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from typing import Annotated
 
 import numpy as np
 import torch
-from pydantic import NonNegativeFloat, PositiveInt
+from pydantic import Field, NonNegativeFloat
 from scipy import fft
 
 from pmsing.data.batches import Example
@@ -14,9 +15,13 @@ from pmsing.data.corpus import Utterance
 from pmsing.models import PhonationModel
 from singlab.audio import Audio
 from singlab.cache import Cache, Recording
+from singlab.code import code_digest
 from singlab.files import digest
+from singlab.limits import Few
 from singlab.parallel import parallel_map
-from singlab.registry import checked, describe, source_digest
+from singlab.registry import checked, describe
+
+Semitones = Annotated[float, Field(ge=-36, le=36)]
 
 
 @checked
@@ -25,8 +30,8 @@ class Augmentation:
 
     def __init__(
         self,
-        copies: PositiveInt = 12,
-        semitones: tuple[float, float] = (-3, 9),
+        copies: Few = 12,
+        semitones: tuple[Semitones, Semitones] = (-3, 9),
         eq_db: NonNegativeFloat = 3,
         resonance_db: NonNegativeFloat = 3,
         direct_db: tuple[float, float] = (12, 40),
@@ -63,7 +68,7 @@ def augmented_examples(
 ) -> list[list[Example]]:
     """Each utterance's copies, with their labels moved to match. A recording's copies share one file of features."""
     frontend, rate = model.frontend, model.frontend.sample_rate
-    settings = [describe(frontend), vars(augmentation), source_digest([frontend, augmentation])]
+    settings = [describe(frontend), vars(augmentation), code_digest([frontend, augmentation, augmented_examples])]
     by_recording: dict[Recording, list[Utterance]] = defaultdict(list)
     for utterance in utterances:
         by_recording[utterance.recording].append(utterance)

@@ -52,7 +52,7 @@ def detect(
     from singlab.outputs import gather_audio, good_results
 
     files = gather_audio(audio)
-    several = len(audio) > 1 or audio[0].is_dir()
+    several = len(audio) > 1 or audio[0] not in files  # a folder
     if several and out is None and format_name not in ("csv", "json"):
         raise InputError(f"--format {format_name} holds one recording; add --out DIR for several")
     if out is not None and out.is_file():
@@ -135,7 +135,7 @@ def check(
     imports: Imports = None,
 ) -> None:
     """Check every recording and annotation of a corpus, and describe it."""
-    from pmsing.data.corpus import statistics_table
+    from pmsing.data.corpus import copies_among, describe_copies, missing_modes, statistics_table
     from pmsing.data.loading import load_corpus
     from singlab.cache import Cache
     from singlab.text_table import aligned
@@ -143,7 +143,17 @@ def check(
     import_files(imports)
     with tempfile.TemporaryDirectory() as scratch:
         corpus = load_corpus(folder, Cache(Path(scratch)), _label_map(label))
-    print(f"{corpus.name}: no problems\n{aligned(statistics_table(corpus.utterances))}")
+    utterances, problems = sorted(corpus.utterances, key=lambda u: (len(u.song), u.id)), Problems()
+    problems.messages += describe_copies(utterances, copies_among(utterances))
+    remarks = [f"no {' or '.join(missing)} singing"] if (missing := missing_modes(utterances)) else []
+    remarks += [f"{len(problems.messages)} copied recording(s)"] * bool(problems.messages)
+    if damaged := {u.recording.path for u in utterances if u.recording.faults}:
+        remarks.append(f"{len(damaged)} recording(s) with sound missing or skipped")
+    print(f"{corpus.name}: {'; '.join(remarks) or 'no problems'}\n{aligned(statistics_table(corpus.utterances))}")
+    for singer in corpus.singers:
+        if (lacking := missing_modes([u for u in utterances if u.singer == singer])) != missing:
+            print(f"{singer} has no {' or '.join(lacking)} singing")
+    problems.raise_any("Training leaves copies out. Delete them, or put the right recordings in their place.")
 
 
 def main() -> None:

@@ -1,9 +1,9 @@
 """From class probabilities to segments."""
 
 import numpy as np
-from pydantic import PositiveInt
 
 from pmsing.labels import CLASSES
+from singlab.limits import Count
 from singlab.registry import register
 from singlab.segments import Segment, runs
 
@@ -15,7 +15,7 @@ class FrameDecoder:
     An odd `smoothing_frames` above 1 first averages the probabilities over that many frames.
     """
 
-    def __init__(self, min_frames: PositiveInt = 5, smoothing_frames: PositiveInt = 1) -> None:
+    def __init__(self, min_frames: Count = 5, smoothing_frames: Count = 1) -> None:
         self.min_frames, self.reach = min_frames, smoothing_frames // 2
 
     def __call__(self, probabilities: np.ndarray, hop: float, duration: float) -> list[Segment]:

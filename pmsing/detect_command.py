@@ -11,6 +11,7 @@ from pmsing.report import findings
 from singlab.annotations import FORMATS, Vocabulary, format_annotation, read_annotation
 from singlab.delimited import format_table
 from singlab.errors import InputError, Problems
+from singlab.files import name_key
 from singlab.outputs import write_result
 from singlab.report import ReportWriter
 from singlab.segments import Segment
@@ -77,7 +78,7 @@ def reference_reader(
     def read(path: Path, duration: float) -> list[Segment] | None:
         if reference is None:
             return None
-        found = by_name.get(files[path].casefold(), []) if reference.is_dir() else [reference]
+        found = by_name.get(name_key(files[path]), []) if reference.is_dir() else [reference]
         if len(found) != 1:
             raise InputError(f"{reference}: holds {len(found)} annotation files named {files[path]}, not one")
         return read_annotation(found[0], vocabulary, duration)

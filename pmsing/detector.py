@@ -12,7 +12,7 @@ from torch.nn.utils.rnn import pad_sequence
 
 from pmsing.detection import Detection
 from pmsing.models import PhonationModel
-from singlab.audio import Audio
+from singlab.audio import Audio, Source, each_source
 from singlab.chunks import Chunk, overlapping
 from singlab.device import pick_device
 from singlab.errors import InputError
@@ -46,20 +46,26 @@ class Detector:
     def load(cls, folder: str | Path, device: str = "auto") -> Self:
         return cls(PhonationModel.load(Path(folder)), device)
 
-    def __call__(
-        self, audio: str | Path | np.ndarray, sample_rate: int | None = None, *, channel: int | None = None
-    ) -> Detection:
-        """From a file, or an array and its sample rate. Channels are averaged unless one is picked, from 1."""
+    def __call__(self, audio: Source, sample_rate: int | None = None, *, channel: int | None = None) -> Detection:
+        """From a path, a file's bytes, an open file, or an array or tensor and its sample rate.
+
+        Channels are mixed unless one is picked, counting from 1.
+        """
         (result,) = self._stream([(audio, sample_rate, channel)])
         if isinstance(result, InputError):
             raise result
         return result
 
-    def many(self, paths: Iterable[str | Path], channel: int | None = None) -> Iterator[Detection | InputError]:
-        """A result per file, in order, computed in batches. A bad file gives its error and stops nothing."""
-        return self._stream((path, None, channel) for path in paths)
+    def many(
+        self, paths: Iterable[Source], channel: int | None = None, *, sample_rate: int | None = None
+    ) -> Iterator[Detection | InputError]:
+        """A result per recording, in order, computed in batches. A bad one gives its error and stops nothing.
 
-    def _stream(self, sources: Iterable[tuple[Any, int | None, int | None]]) -> Iterator[Detection | InputError]:
+        Each is what a call takes, or an (array, rate) pair. `sample_rate` is that of the arrays which come without.
+        """
+        return self._stream((source, rate, channel) for source, rate in each_source(paths, sample_rate))
+
+    def _stream(self, sources: Iterable[tuple[Source, int | None, int | None]]) -> Iterator[Detection | InputError]:
         size, context = (frames + -frames % self.model.stride for frames in (CHUNK, CONTEXT))
         jobs: deque[_Job] = deque()
         pool: list[tuple[_Job, int, Chunk]] = []
@@ -76,6 +82,7 @@ class Detector:
                         while jobs[0] is not job:
                             yield self._result(jobs.popleft())
                 job.duration = audio.seconds_read
+                audio.log_faults()
             except InputError as error:
                 job.error = error
         self._run(pool)

@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import Any
 
 from singlab.annotations import ANNOTATION_SUFFIXES, Vocabulary, is_annotation, read_annotation
-from singlab.errors import InputError, Problems
-from singlab.files import find_files
+from singlab.errors import InputError, Problems, some
+from singlab.files import find_files, name_key
 from singlab.metrics.events import Pair
 from singlab.text_table import aligned, fraction
 
@@ -18,7 +18,7 @@ logger = logging.getLogger(__name__)
 def annotations_by_name(folder: Path) -> dict[str, list[Path]]:
     found = defaultdict(list)
     for path in find_files(folder, ANNOTATION_SUFFIXES):
-        found[path.relative_to(folder).with_suffix("").as_posix().casefold()].append(path)
+        found[name_key(path.relative_to(folder).with_suffix("").as_posix())].append(path)
     return found
 
 
@@ -37,7 +37,7 @@ def _paired(reference: Path, estimate: Path, vocabulary: Vocabulary, problems: P
     if not pairs and not problems.messages:
         problems.add(f"{reference}: holds no annotation files")
     if extra := sorted(estimates.keys() - references.keys()):
-        logger.warning("Not scored, for want of a reference: %s (%d in all)", estimates[extra[0]][0], len(extra))
+        logger.warning("Not scored, for want of a reference: %s", some(estimates[name][0] for name in extra))
     return pairs
 
 

@@ -2,10 +2,11 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from typing import Annotated
 
 import numpy as np
 import torch
-from pydantic import NonNegativeInt, PositiveFloat, PositiveInt
+from pydantic import Field, NonNegativeInt, PositiveFloat
 from torch.nn import functional as F
 
 from pmsing.data.batches import Collate, Example
@@ -14,6 +15,7 @@ from pmsing.losses import TINY
 from pmsing.models import PhonationModel
 from pmsing.scoring import decode_batch
 from singlab.errors import InputError
+from singlab.limits import Count, Size
 from singlab.registry import checked
 from singlab.segments import to_frames
 from singlab.training.batching import LengthBuckets
@@ -60,9 +62,9 @@ class SelfTraining:
         self,
         shift: bool = True,
         rounds: NonNegativeInt = 2,
-        steps: PositiveInt = 25,
-        batch_size: PositiveInt = 256,
-        crop_seconds: PositiveFloat = 0.16,
+        steps: Count = 25,
+        batch_size: Size = 256,
+        crop_seconds: Annotated[float, Field(gt=0, le=9)] = 0.16,
         lr: PositiveFloat = 3e-4,
     ) -> None:
         self.shift, self.rounds, self.steps, self.batch_size = shift, rounds, steps, batch_size

@@ -8,7 +8,7 @@ from dataclasses import replace
 from typing import Annotated, Any
 
 import numpy as np
-from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveInt
+from pydantic import Field, NonNegativeFloat, NonNegativeInt
 
 from pmsing.brains import DetectionBrain
 from pmsing.data.clips import ClipCorpus
@@ -22,6 +22,7 @@ from pmsing.training import DetectionKeys, DetectionRecipe
 from singlab.corpora import SYNTHETIC
 from singlab.errors import InputError
 from singlab.files import remove_partials
+from singlab.limits import MOST, Count
 from singlab.metrics.bootstrap import interval
 from singlab.text_table import fraction, span
 from singlab.training import team
@@ -35,10 +36,10 @@ VOICES = "voices"  # the one name that all the synthetic singers go by
 class StrangersKeys(DetectionKeys):
     unhashed = DetectionKeys.unhashed - {"number_of_epochs"}  # more epochs would change what is fine-tuned
 
-    number_of_epochs: PositiveInt
+    number_of_epochs: int = Field(ge=1, le=MOST)
     pretrained: None = None
-    voices: int = Field(ge=20)
-    tuning_epochs: PositiveInt
+    voices: int = Field(ge=20, le=100_000)
+    tuning_epochs: Count
     tuning_lrs: Annotated[list[NonNegativeFloat], Field(min_length=1)]
     replayed: NonNegativeInt
 
@@ -67,7 +68,9 @@ class StrangersRecipe(DetectionRecipe):
             spliced = real.arrange({clip.id: "train" for clip in self.clips}, self.cache, self.keys.split_seed)
             corpus = Corpus(f"{SYNTHETIC} voices and {real.name}", (*voices, *self.clips), real.note)
         self.spliced = spliced
-        return Dataset(corpus, [VOICES], {u.id: u.split for u in corpus.utterances}, voices + spliced)
+        return Dataset(
+            corpus, [VOICES], {u.id: u.split for u in corpus.utterances}, voices + spliced, "singer", "by singer"
+        )
 
     def taught(self) -> list[Utterance]:
         return super().taught() + self.spliced
@@ -100,10 +103,10 @@ class StrangersRecipe(DetectionRecipe):
 
         lrs = {singer: best_lr(singers - {singer}) for singer in sorted(singers)}
         pairs = {singer: guesses(singers - {singer}, lr, singer) for singer, lr in lrs.items()}
-        untuned, chosen = self._guesses(self.model, self.clips), best_lr(singers)
+        untuned, chosen = {singer: guesses(frozenset(), 0, singer) for singer in sorted(singers)}, best_lr(singers)
         self.model.load_state_dict(tuned(singers, chosen).state_dict())
-        clips = _clip_scores([pair for own in pairs.values() for pair in own])
-        clips["by_singer"] = {s: {"accuracy": _clip_scores(own)["accuracy"], "lr": lrs[s]} for s, own in pairs.items()}
+        clips = _clip_scores(pairs)
+        clips["by_singer"] = {s: {"accuracy": _clip_scores({s: pairs[s]})["accuracy"], "lr": lrs[s]} for s in pairs}
         return facts | {"clips": clips, "clips_before_tuning": _clip_scores(untuned), "tuning_lr": chosen}
 
     def _tuned(self, run: Run, singers: frozenset[str], lr: float) -> PhonationModel:
@@ -147,11 +150,14 @@ class StrangersRecipe(DetectionRecipe):
         return "\n".join(lines)
 
 
-def _clip_scores(pairs: Sequence[tuple[str, str]]) -> dict[str, Any]:
+def _clip_scores(by_singer: Mapping[str, Sequence[tuple[str, str]]]) -> dict[str, Any]:
+    """From each singer's (true, detected) modes. The interval resamples singers."""
+    pairs = [pair for own in by_singer.values() for pair in own]
+    singers = [singer for singer, own in by_singer.items() for _ in own]
     right = np.array([true == found for true, found in pairs])
     return {
         "accuracy": float(right.mean()),
-        "accuracy_interval": interval(lambda index: float(right[index].mean()), len(right)),
+        "accuracy_interval": interval(lambda index: float(right[index].mean()), singers),
         "confusion": [[pairs.count((true, found)) for found in MODES] for true in MODES],
         "clips": len(pairs),
     }

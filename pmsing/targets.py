@@ -56,6 +56,10 @@ class TargetRecipe(DetectionRecipe):
             require(self.dataset, ["test"], self.targets)
             # Without their segments, so that no label of the target can reach the training.
             self.unlabelled = [replace(u, segments=()) for u in self.dataset.part("train", self.targets)]
+            if not self.unlabelled:
+                raise InputError(
+                    f"{self.target_name}: has one song, which is tested on; adapt to more with --target_folder"
+                )
         else:
             self.target_name, self.target_test = self.keys.target_folder.resolve().name, []
             self.unlabelled = read_unlabelled(self.keys.target_folder, self.cache)

@@ -12,7 +12,7 @@ from torch.utils.data import DataLoader
 from pmsing.augmentation import augmented_examples
 from pmsing.brains import DetectionBrain
 from pmsing.data.batches import Collate, Example, cached_examples
-from pmsing.data.corpus import Utterance, statistics, statistics_table
+from pmsing.data.corpus import Utterance, missing_modes, statistics, statistics_table
 from pmsing.data.dataset import DataKeys, Dataset, corpus_of, divide, require
 from pmsing.labels import MODES
 from pmsing.models import PhonationModel
@@ -20,6 +20,7 @@ from pmsing.scoring import Predictions, Scorecard, predict, resampled, write_pre
 from pmsing.self_training import MODE_MEANS, mode_means
 from singlab.figures import Description
 from singlab.files import write_text
+from singlab.metrics.bootstrap import FEWEST_UNITS
 from singlab.splits import SPLITS
 from singlab.text_table import aligned, fraction, span
 from singlab.training.batching import LengthBuckets
@@ -44,6 +45,7 @@ class DetectionRecipe(Recipe):
     objects: ClassVar[tuple[str, ...]] = ("frontend", "network", "decoder", "loss", "opt_class", "lr_annealing")
     optional_objects: ClassVar[tuple[str, ...]] = ("brain", "augmentation")
     scoring_keys = frozenset({"decoder", "tolerance"})
+    version_1_keys = {"split_by": "utterance"}
     model_class = PhonationModel
     model: PhonationModel
 
@@ -85,6 +87,8 @@ class DetectionRecipe(Recipe):
         sizes = ", ".join(f"{len(self.dataset.part(split))} {split}" for split in SPLITS)
         table = aligned(statistics_table(self.dataset.corpus.utterances))
         logger.info("%s\n%s\nUtterances: %s", self.title, table, sizes)
+        if self.keys.number_of_epochs and (missing := missing_modes(self.taught())):
+            logger.warning("The training set holds no %s singing, so the model cannot learn it", " or ".join(missing))
         learnt, tested = self.needed()
         examples = cached_examples(learnt + tested, self.model, self.cache)
         self.examples = {example.utterance.id: example for example in examples}
@@ -121,7 +125,7 @@ class DetectionRecipe(Recipe):
         brain.train(self.batches(self.dataset.part("train"), self.keys.seed), self.batches(self.dataset.part("valid")))
 
     def test(self, run: Run) -> dict[str, Any]:
-        card = Scorecard(self.keys.tolerance)
+        card = Scorecard(self.keys.tolerance, by_singer=self.dataset.split_by == "singer")
         results, sets = self.score(card, run)
         card.write(run.folder)
         write_predictions(run.folder, sets)
@@ -164,13 +168,14 @@ class DetectionRecipe(Recipe):
         return {
             "corpus_note": self.dataset.corpus.note,
             "source_singers": self.dataset.sources,
+            "split": self.dataset.protocol,
         }
 
     def provenance(self) -> dict[str, Any]:
         division = DataKeys.model_fields.keys() - RunKeys.model_fields.keys() - {"splits"} | {"split_seed"}
         return {
             **self.describe_data(),
-            "data_keys": self.keys.model_dump(mode="json", include=division),
+            "data_keys": self.keys.model_dump(mode="json", include=division) | {"split_by": self.dataset.split_by},
             MODE_MEANS: self.mode_means,
             "splits_from_file": self.keys.splits is not None,
             "seen": self.parent.get("seen", {}) | self.dataset.seen(),
@@ -199,6 +204,11 @@ class DetectionRecipe(Recipe):
             spread = span(scores["f_score_interval"])
             rows.append([name, fraction(scores["f_score"]), spread, *map(fraction, rest)])
         note = f" ({results['corpus_note']})" if results["corpus_note"] else ""
-        return (
-            f"Corpus: {results['corpus']}{note}; epoch {results['best_epoch']} of {results['epochs']}\n{aligned(rows)}"
-        )
+        lines = [f"Corpus: {results['corpus']}{note}; epoch {results['best_epoch']} of {results['epochs']}"]
+        lines += [f"Split: {results['split']}"] if "split" in results else []
+        lines.append(aligned(rows))
+        if any(
+            scores.get("independent_units", FEWEST_UNITS) < FEWEST_UNITS for scores in cls.scored_sets(results).values()
+        ):
+            lines.append(f"An interval needs {FEWEST_UNITS} songs or source recordings, or singers if split by singer.")
+        return "\n".join(lines)

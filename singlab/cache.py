@@ -3,6 +3,7 @@
 Every entry is keyed by content and settings and written atomically, so jobs may share a cache.
 """
 
+import functools
 import json
 import threading
 from collections.abc import Callable, Iterable
@@ -14,20 +15,23 @@ import numpy as np
 from filelock import FileLock
 
 from singlab.audio import Audio
-from singlab.errors import InputError
-from singlab.files import atomic, digest, file_digest, remove_partials, write_json
+from singlab.code import code_digest
+from singlab.files import atomic, digest, file_digest, remove_partials, require_file, write_json
+from singlab.fingerprints import fingerprint
 
 _PARSING = threading.Lock()
 
 
 @dataclass(frozen=True)
 class Recording:
-    """An audio file that has been decoded from end to end without fault."""
+    """An audio file that has been decoded from end to end."""
 
     path: Path
     digest: str  # of the file's bytes
     sample_rate: int
     duration: float
+    fingerprint: str  # of its samples: see `singlab.fingerprints`
+    faults: tuple[str, ...] = ()  # what is missing from it or skipped
 
 
 def _save_blocks(path: Path, blocks: Iterable[np.ndarray]) -> None:
@@ -50,25 +54,28 @@ def mapped(path: Path) -> np.ndarray:
         return np.load(path, mmap_mode="r")
 
 
+@functools.cache
+def _decoder() -> str:
+    return code_digest([fingerprint])  # which takes in all that reads audio
+
+
 class Cache:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
 
     def recording(self, path: Path) -> Recording:
         """Checks a file. One that has not been touched since the last check is not read again."""
-        if not path.is_file():
-            raise InputError(f"{path}: no such file")
-        stat = path.stat()
-        key = digest([path.resolve(), stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns])
+        stat = require_file(path).stat()
+        key = digest([_decoder(), path.resolve(), stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns])
         entry = self.folder / "audio" / f"{key}.json"
         try:
             facts = json.loads(entry.read_bytes())
         except (FileNotFoundError, ValueError):
             audio = Audio(path)
-            duration = sum(map(len, audio.blocks())) / audio.sample_rate
-            facts = {"digest": file_digest(path), "sample_rate": audio.sample_rate, "duration": duration}
+            facts = {"digest": file_digest(path), "sample_rate": audio.sample_rate, "fingerprint": fingerprint(audio)}
+            facts |= {"duration": audio.seconds_read, "faults": [f.removeprefix(audio.name) for f in audio.faults]}
             write_json(entry, facts)
-        return Recording(path, **facts)
+        return Recording(path, **facts | {"faults": tuple(f"{path}{fault}" for fault in facts["faults"])})
 
     def features(
         self,
@@ -81,7 +88,7 @@ class Cache:
 
         `audio` opens the recording, for a caller that wants several features from one decoding.
         """
-        entry = self.folder / "features" / digest(settings) / f"{recording.digest}.npy"
+        entry = self.folder / "features" / digest([_decoder(), settings]) / f"{recording.digest}.npy"
         try:
             mapped(entry)
         except (FileNotFoundError, ValueError, EOFError):  # absent, or cut short by a power failure

@@ -5,10 +5,9 @@ from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
-from singlab.audio import AUDIO_SUFFIXES
+from singlab.audio import find_audio
 from singlab.cache import Cache, Recording
 from singlab.errors import InputError, Problems
-from singlab.files import find_files
 from singlab.parallel import Item, Result, parallel_map
 
 logger = logging.getLogger(__name__)
@@ -58,12 +57,20 @@ def require_folder(folder: Path) -> Path:
 
 def read_recordings(folder: Path, cache: Cache) -> list[Recording]:
     """Every audio file below `folder`, checked."""
-    paths, problems = find_files(require_folder(folder), AUDIO_SUFFIXES), Problems()
+    paths, problems = find_audio(require_folder(folder)), Problems()
     recordings = read_each(lambda path: [cache.recording(path)], paths, problems)
     problems.raise_any()
     if not recordings:
         raise InputError(f"{folder}: holds no audio files")
+    log_faults(recordings)
     return recordings
+
+
+def log_faults(recordings: Iterable[Recording]) -> list[str]:
+    """Names, and returns, what is missing from these files."""
+    for fault in (faults := list(dict.fromkeys(fault for recording in recordings for fault in recording.faults))):
+        logger.warning(fault)
+    return faults
 
 
 def settle(problems: Problems, folder: Path, skip_bad_files: bool) -> None:

@@ -5,6 +5,7 @@ import io
 import math
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
@@ -13,13 +14,19 @@ from singlab.errors import InputError
 
 SEPARATORS = "\t;,| "
 LOOKAHEAD = 50  # rows in which the header, or the first data, must stand
+MAX_NUMBER = 1e15
 FORMULA_START = ("=", "+", "-", "@", "\t", "\r")
+
+
+class NoHeader(InputError):
+    """A text that is not the table which was asked for."""
 
 
 @dataclass(frozen=True, slots=True)
 class Row:
     line: int
     cells: list[str]
+    open_quote: bool = False  # a quote that is never closed, and is taken to end with the line
 
     def __getitem__(self, index: int) -> str:
         return self.cells[index] if index < len(self.cells) else ""
@@ -30,6 +37,7 @@ class Table:
     columns: dict[str, int]  # where the known columns are; empty if there is no header
     rows: list[Row]
     header: Sequence[str] = ()
+    above: Sequence[Row] = ()  # the rows above the header
 
 
 def number(text: str) -> float:
@@ -43,18 +51,36 @@ def number(text: str) -> float:
         value = math.nan
     if not math.isfinite(value):
         raise InputError(f"'{text[:40]}' is not a number")
+    if abs(value) > MAX_NUMBER:
+        raise InputError(f"'{text[:40]}' is past the limit of {MAX_NUMBER:g} for a number")
     return value
 
 
-def _rows(path: Path, text: str, separator: str) -> Iterator[Row]:
-    reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True)
-    try:
-        for cells in reader:
-            stripped = [cell.strip() for cell in cells]
-            if any(stripped):
-                yield Row(reader.line_num, stripped)
-    except csv.Error as error:
-        raise InputError(f"{path}:{reader.line_num}: {error}") from None
+def _rows(path: Path, lines: Sequence[str], separator: str, multiline: bool = True) -> Iterator[Row]:
+    """With `multiline` a quoted cell may hold line breaks, as a spreadsheet's does. It never swallows a row."""
+
+    def first_record(start: int, end: int, strict: bool) -> tuple[list[str], int]:
+        some = (lines[i] for i in range(start, end))
+        reader = csv.reader(some, delimiter=separator, skipinitialspace=True, strict=strict)
+        return next(reader), start + reader.line_num
+
+    start = 0
+    while start < len(lines):
+        try:
+            cells, end = first_record(start, start + 1, strict=False)
+        except csv.Error as error:
+            raise InputError(f"{path}:{start + 1}: {error}") from None
+        open_quote = bool(cells) and cells[-1].endswith("\n")
+        if open_quote and multiline:
+            with suppress(csv.Error):
+                whole, last = first_record(start, len(lines), strict=True)
+                # A line inside a cell that has as many fields as this row is a row, between two stray quotes.
+                inside = [line for cell in whole for line in cell.split("\n")[1:]]
+                if all(line.count(separator) < len(whole) - 1 for line in inside):
+                    cells, end, open_quote = whole, last, False
+        if any(stripped := [cell.strip() for cell in cells]):
+            yield Row(start + 1, stripped, open_quote)
+        start = end
 
 
 def _without_empty_columns(rows: list[Row]) -> list[Row]:
@@ -65,10 +91,11 @@ def _without_empty_columns(rows: list[Row]) -> list[Row]:
 
 
 def _columns(row: Row, spellings: Mapping[str, Sequence[str]]) -> dict[str, list[int]]:
-    """Where each column's best spelling stands. Case, punctuation and a unit in seconds do not count."""
+    """Where each column's best spelling stands. Case, spaces, punctuation and a unit in seconds do not count."""
     names = [re.sub(r"[\W_]+", " ", cell.casefold()).strip() for cell in row.cells]
-    names = [re.sub(r"( in)? (s|sec|secs|seconds)$", "", name) for name in names]
-    best = {column: next((s for s in spelt if s in names), None) for column, spelt in spellings.items()}
+    names = [re.sub(r"( in)? (s|sec|secs|seconds)$", "", name).replace(" ", "") for name in names]
+    joined = {column: [spelling.replace(" ", "") for spelling in spelt] for column, spelt in spellings.items()}
+    best = {column: next((s for s in spelt if s in names), None) for column, spelt in joined.items()}
     return {c: [i for i, name in enumerate(names) if name == s] for c, s in best.items() if s is not None}
 
 
@@ -83,20 +110,26 @@ def read_table(
 
     A file may lack a header if `is_data` recognises its rows; all its rows are then returned.
     """
-    heads = {separator: list(islice(_rows(path, text, separator), LOOKAHEAD)) for separator in SEPARATORS}
-    for separator, head in heads.items():
+    lines = [f"{line}\n" for line in text.split("\n")]
+    for separator in SEPARATORS:
+        head = list(islice(_rows(path, lines, separator), LOOKAHEAD))
         for position, row in enumerate(head):
             found = _columns(row, spellings)
             if all(column in found for column in required):
                 if twice := [row[places[0]] for places in found.values() if len(places) > 1]:
                     raise InputError(f"{path}:{row.line}: two columns are named '{twice[0]}'")
-                below = islice(_rows(path, text, separator), position + 1, None)
+                below = list(islice(_rows(path, lines, separator), position + 1, None))
+                if unclosed := next((other for other in below if other.open_quote), None):
+                    raise InputError(f'{path}:{unclosed.line}: a quote (") opens here and is not closed in its cell')
                 columns = {column: places[0] for column, places in found.items()}
-                return Table(columns, [other for other in below if other.cells != row.cells], row.cells)
-    for separator, head in heads.items():
-        if is_data is not None and (not head or any(map(is_data, _without_empty_columns(head)))):
-            return Table({}, _without_empty_columns(list(_rows(path, text, separator))))
-    raise InputError(f"{path}: found no header row with the columns {', '.join(required)}")
+                return Table(
+                    columns, [other for other in below if other.cells != row.cells], row.cells, head[:position]
+                )
+    for separator in SEPARATORS if is_data else ():  # Audacity, which writes no header, has no quoting either
+        head = _without_empty_columns(list(islice(_rows(path, lines, separator, multiline=False), LOOKAHEAD)))
+        if is_data and (not head or any(map(is_data, head))):
+            return Table({}, _without_empty_columns(list(_rows(path, lines, separator, multiline=False))))
+    raise NoHeader(f"{path}: found no header row with the columns {', '.join(required)}")
 
 
 def as_text(cell: str) -> str:
@@ -104,9 +137,12 @@ def as_text(cell: str) -> str:
     return "'" + cell if cell.startswith(FORMULA_START) else cell
 
 
+def format_rows(rows: Iterable[Iterable[object]], separator: str) -> str:
+    buffer = io.StringIO()
+    csv.writer(buffer, delimiter=separator, lineterminator="\n").writerows(rows)
+    return buffer.getvalue()
+
+
 def format_table(rows: Iterable[Iterable[object]], separator: str = ",") -> str:
     """Strings stay text in a spreadsheet; pass numbers as numbers."""
-    buffer = io.StringIO()
-    writer = csv.writer(buffer, delimiter=separator, lineterminator="\n")
-    writer.writerows([as_text(cell) if isinstance(cell, str) else cell for cell in row] for row in rows)
-    return buffer.getvalue()
+    return format_rows(([as_text(cell) if isinstance(cell, str) else cell for cell in row] for row in rows), separator)

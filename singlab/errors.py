@@ -3,17 +3,33 @@
 import difflib
 import io
 import logging
+import re
 import sys
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 
 class InputError(Exception):
     """A bad file, setting or option. The message names it and the cause; no traceback is needed."""
 
 
+def describe_error(error: Exception) -> str:
+    if isinstance(error, OSError) and error.filename:
+        return f"{error.filename}: {error.strerror}"
+    return error.strerror if isinstance(error, OSError) and error.strerror else str(error)
+
+
+@contextmanager
+def naming(file: object) -> Iterator[None]:
+    """Turns what the system says of `file`, such as that its name is too long, into an `InputError`."""
+    try:
+        yield
+    except OSError as error:
+        raise InputError(f"{file}: {error.strerror or error}") from None
+
+
 class Problems:
-    """Collects `InputError`s, so that a user hears of all of them at once."""
+    """Collects `InputError`s and the system's errors, so that a user hears of all of them at once."""
 
     def __init__(self) -> None:
         self.messages: list[str] = []
@@ -25,12 +41,18 @@ class Problems:
     def collect(self, prefix: str = "") -> Iterator[None]:
         try:
             yield
-        except InputError as error:
-            self.add(f"{prefix}{error}")
+        except (InputError, OSError) as error:
+            self.add(prefix + describe_error(error))
 
     def raise_any(self, footer: str = "") -> None:
         if self.messages:
             raise InputError("\n".join([*self.messages, footer]).strip())
+
+
+def some(items: Iterable[object], most: int = 5) -> str:
+    """The first few items, for a message."""
+    names = list(map(str, items))
+    return ", ".join(names[:most]) + (f" and {len(names) - most} more" if len(names) > most else "")
 
 
 def suggestion(word: str, choices: Iterable[str]) -> str:
@@ -51,11 +73,23 @@ def console() -> Iterator[None]:
         logger.setLevel(logging.INFO)
         logger.propagate = False
     try:
-        yield
-    except (InputError, OSError) as error:
-        named = isinstance(error, OSError) and error.filename
-        message = f"{error.filename}: {error.strerror}" if named else str(error)  # type: ignore[union-attr]
+        try:
+            yield
+        finally:
+            sys.stdout.flush()  # here, where a full disk or a closed pipe is still reported
+    except (InputError, OSError, MemoryError, RuntimeError) as error:
+        if isinstance(error, MemoryError) or re.search("out of memory|can't allocate memory", str(error)):
+            message = "out of memory; try a smaller batch_size or model"
+        elif isinstance(error, RuntimeError):
+            raise
+        else:
+            message = describe_error(error)
         print(f"error: {message}", file=sys.stderr)
+        with suppress(OSError):
+            try:
+                sys.stdout.flush()
+            except OSError:
+                sys.stdout.close()  # or Python would try again as it exits, and print a traceback
         raise SystemExit(1) from None
     except KeyboardInterrupt:
         print("interrupted", file=sys.stderr)

@@ -5,7 +5,9 @@ import json
 import os
 import re
 import shutil
+import unicodedata
 import uuid
+from collections import Counter
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -13,43 +15,82 @@ from typing import Any
 
 import charset_normalizer
 
-from singlab.errors import InputError
+from singlab.errors import InputError, describe_error, naming
 
 MAX_TEXT_BYTES = 256 * 2**20
+MAX_NAME_BYTES = 255
 # Among all encodings, a short file with one accent or emoji is often taken for Korean or Cyrillic.
 ENCODINGS = ["utf_8", "utf_16", "cp1252"]
+UNLISTED = (".", "__MACOSX", "lost+found", "$RECYCLE.BIN", "System Volume Information")  # how such folders' names start
 
 
-def read_text(path: Path) -> str:
+class Text(str):
+    """A file's text. Bytes that are not Unicode are read as Windows-1252, which garbles other alphabets."""
+
+    is_unicode = True
+
+
+def require_file(path: Path) -> Path:
+    with naming(path):
+        if "\0" in str(path) or not path.is_file():
+            raise InputError(f"{path}: no such file")
+    return path
+
+
+def read_text(path: Path) -> Text:
     """A text file in UTF-8, UTF-16 or Windows-1252, with plain newlines."""
-    try:
+    with naming(path):
         if path.stat().st_size > MAX_TEXT_BYTES:
             raise InputError(f"{path}: over the limit of {MAX_TEXT_BYTES >> 20} MB for a text file")
         match = charset_normalizer.from_bytes(path.read_bytes(), threshold=10, cp_isolation=ENCODINGS).best()
-    except OSError as error:
-        raise InputError(f"{path}: {error.strerror}") from None
     if match is None:
-        raise InputError(f"{path}: not a text file in UTF-8, UTF-16 or Windows-1252")
-    return re.sub(r"\r\n?", "\n", str(match))
+        raise InputError(f"{path}: not a text file in UTF-8, UTF-16 or Windows-1252; save it as UTF-8")
+    text = Text(re.sub(r"\r\n?", "\n", str(match)))
+    text.is_unicode = match.encoding != "cp1252"
+    return text
 
 
 def read_json(path: Path) -> Any:
+    def without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+        if len(result := dict(pairs)) < len(pairs):
+            key, _ = Counter(key for key, _ in pairs).most_common(1)[0]
+            raise InputError(f"{path}: the key '{key[:40]}' stands twice in one object")
+        return result
+
     try:
-        return json.loads(read_text(path))
+        return json.loads(read_text(path), object_pairs_hook=without_repeats)
     except json.JSONDecodeError as error:
         raise InputError(f"{path}:{error.lineno}: not valid JSON ({error.msg})") from None
+    except (RecursionError, ValueError):
+        raise InputError(f"{path}: not valid JSON (nested too deeply, or a number of thousands of digits)") from None
 
 
-def find_files(folder: Path, suffixes: Collection[str]) -> list[Path]:
-    """Files below `folder` in a fixed order, through links, less hidden ones such as macOS's `._song.wav`."""
+def name_key(name: str) -> str:
+    """The same for names that differ only in case, or in how accents are stored, as macOS's do."""
+    return unicodedata.normalize("NFC", name).casefold()
+
+
+def on_disk(path: Path) -> Path:
+    """`path` with its accents in the form that the disk has, if it has the file at all."""
+    forms = (Path(unicodedata.normalize(form, str(path))) for form in ("NFC", "NFD"))
+    return path if str(path).isascii() else next(filter(os.path.exists, [path, *forms]), path)
+
+
+def find_files(folder: Path, suffixes: Collection[str] | None = None) -> list[Path]:
+    """Files below `folder` in a fixed order, through links, less hidden ones and what macOS adds to an archive."""
+
+    def refuse(error: OSError) -> None:
+        if error.filename != str(folder) or folder.is_dir():
+            raise InputError(describe_error(error))
+
     found: list[Path] = []
     visited: set[Path] = set()
-    for parent, folders, names in os.walk(folder, followlinks=True):
+    for parent, folders, names in os.walk(folder, onerror=refuse, followlinks=True):
         real = Path(parent).resolve()
-        folders[:] = [] if real in visited else sorted(f for f in folders if not f.startswith("."))
+        folders[:] = [] if real in visited else sorted(f for f in folders if not f.startswith(UNLISTED))
         if real not in visited:
             paths = (Path(parent, name) for name in names if not name.startswith("."))
-            found += [path for path in paths if path.suffix.lower() in suffixes]
+            found += [path for path in paths if suffixes is None or path.suffix.lower() in suffixes]
         visited.add(real)
     return sorted(found)
 
@@ -57,6 +98,14 @@ def find_files(folder: Path, suffixes: Collection[str]) -> list[Path]:
 def digest(value: Any) -> str:
     """A hash of plain data that is the same on every machine."""
     return hashlib.sha256(json.dumps(value, sort_keys=True, default=str).encode()).hexdigest()[:16]
+
+
+def fitted_name(name: str, suffix: str) -> str:
+    """A relative path. If its last part would be too long for a file's name, that is cut and ends in a hash."""
+    folder, slash, stem = name.rpartition("/")
+    if len(os.fsencode(stem + suffix)) > MAX_NAME_BYTES:
+        stem = f"{os.fsencode(stem)[:200].decode(errors='ignore')}-{digest(stem)}"
+    return folder + slash + stem + suffix
 
 
 def file_digest(path: Path) -> str:
@@ -99,6 +148,10 @@ def atomic(path: Path, durable: bool = False) -> Iterator[Path]:
         if partial.is_dir():
             remove(path)
         partial.replace(path)
+    except OSError as error:
+        if not error.filename or ".partial-" in str(error.filename):  # a full disk names no file
+            raise OSError(error.errno, error.strerror or str(error), str(path)) from None
+        raise
     finally:
         remove(partial)
 

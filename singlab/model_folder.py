@@ -11,6 +11,7 @@ from torch import nn
 from singlab import registry
 from singlab.errors import InputError
 from singlab.files import atomic, digest, file_digest, read_json, write_json
+from singlab.limits import parameter_limit
 
 FORMAT_VERSION = 1
 CONFIG, WEIGHTS = "config.json", "model.safetensors"
@@ -65,10 +66,11 @@ class Model(nn.Module):
                 raise InputError(f"format version {config['format_version']} needs a newer singlab")
             if config["task"] != cls.task or tuple(config["labels"]) != cls.labels:
                 raise InputError(f"not a {cls.task} model with the labels {', '.join(cls.labels)}")
-            with torch.random.fork_rng(devices=[]):  # initial weights must not use up the caller's seed
+            # Initial weights must not use up the caller's seed.
+            with torch.random.fork_rng(devices=[]), parameter_limit():
                 model = cls(*(registry.build(config[name]) for name in PARTS))
             model.provenance = dict(config["provenance"])
-        except (KeyError, TypeError) as error:
+        except (KeyError, TypeError, ValueError) as error:
             raise InputError(f"{folder / CONFIG}: not a singlab model's config ({error})") from None
         except InputError as error:
             raise InputError(f"{folder / CONFIG}: {error}") from None

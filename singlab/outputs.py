@@ -7,9 +7,9 @@ from pathlib import Path
 
 from tqdm import tqdm
 
-from singlab.audio import AUDIO_SUFFIXES
+from singlab.audio import find_audio
 from singlab.errors import InputError, Problems
-from singlab.files import find_files, write_text
+from singlab.files import name_key, write_text
 from singlab.parallel import Result
 
 
@@ -17,24 +17,25 @@ def gather_audio(arguments: Sequence[Path]) -> dict[Path, str]:
     """Each file, and the relative name, less a suffix, of its result. No two names are alike in any case."""
     found: dict[Path, tuple[Path, Path]] = {}
     for argument in arguments:
-        files = find_files(argument, AUDIO_SUFFIXES) if argument.is_dir() else [argument]
+        is_folder = os.path.isdir(argument)  # noqa: PTH112 (pathlib's raises for a name that is too long)
+        files = find_audio(argument) if is_folder else [argument]
         if not files:
             raise InputError(f"{argument}: holds no audio files")
         for path in files:
-            name = path.relative_to(argument) if argument.is_dir() else Path(path.name)
+            name = path.relative_to(argument) if is_folder else Path(path.name)
             found.setdefault(Path(os.path.abspath(path)), (path, name))  # noqa: PTH100 (links keep their names)
     names = [name for _, name in found.values()]
-    if len({name.as_posix().casefold() for name in names}) < len(names):
+    if len({name_key(name.as_posix()) for name in names}) < len(names):
         root = os.path.commonpath([path.parent for path in found])
         names = [path.relative_to(root) for path in found]
-    stems = Counter(name.with_suffix("").as_posix().casefold() for name in names)
+    stems = Counter(name_key(name.with_suffix("").as_posix()) for name in names)
     result, taken = {}, set()
     for (path, _), name in zip(found.values(), names, strict=True):
         stem = name.with_suffix("").as_posix()
-        chosen = stem if stems[stem.casefold()] == 1 else name.as_posix()  # song.wav beside song.flac
-        while chosen.casefold() in taken:
+        chosen = stem if stems[name_key(stem)] == 1 else name.as_posix()  # song.wav beside song.flac
+        while name_key(chosen) in taken:
             chosen += "_"
-        taken.add(chosen.casefold())
+        taken.add(name_key(chosen))
         result[path] = chosen
     return result
 

@@ -1,6 +1,5 @@
 """Names for the parts of a model, so that a model folder needs no import path and runs no code."""
 
-import ast
 import functools
 import importlib.util
 import inspect
@@ -12,7 +11,6 @@ from typing import Any, TypeVar
 import pydantic
 
 from singlab.errors import InputError, suggestion
-from singlab.files import digest
 
 Part = TypeVar("Part", bound=type)
 _PARTS: dict[str, type] = {}
@@ -31,7 +29,7 @@ def explain(error: pydantic.ValidationError, known: Iterable[str]) -> str:
             lines.append(f"the key '{key}' is missing")
         else:
             cause = item["msg"].removeprefix("Value error, ").replace("Input should", "should")
-            lines.append(f"{key}: {cause}, not {item['input']!r}" if key else cause)
+            lines.append(f"{key}: {cause}, not {repr(item['input'])[:60]}" if key else cause)
     return "; ".join(lines)
 
 
@@ -98,28 +96,3 @@ def import_file(path: Path) -> None:
     assert spec is not None and spec.loader is not None
     sys.modules[path.stem] = importlib.util.module_from_spec(spec)
     spec.loader.exec_module(sys.modules[path.stem])
-
-
-@functools.cache
-def _code(module: str) -> str:
-    """A module's source without its comments, docstrings and layout."""
-    try:
-        tree = ast.parse(inspect.getsource(sys.modules[module]))
-    except (OSError, TypeError):  # typed into a notebook
-        return module
-    for node in ast.walk(tree):
-        if isinstance(node, ast.Module | ast.ClassDef | ast.FunctionDef) and ast.get_docstring(node):
-            node.body = node.body[1:] or [ast.Pass()]
-    return ast.unparse(tree)
-
-
-def source_digest(parts: Iterable[Any]) -> str:
-    """Changes when the code of any of these classes, objects or their submodules does, libraries aside."""
-    objects = [inner for part in parts for inner in (part.modules() if hasattr(part, "parameters") else [part])]
-    classes = {item if isinstance(item, type) else type(item) for item in objects}
-    return module_digest({base.__module__ for cls in classes for base in cls.__mro__})
-
-
-def module_digest(modules: Iterable[str]) -> str:
-    libraries = {"torch", "speechbrain", *sys.stdlib_module_names}
-    return digest(sorted(_code(module) for module in modules if module.partition(".")[0] not in libraries))

@@ -9,6 +9,7 @@ import numpy as np
 REST = "rest"  # a gap between segments
 IGNORE = "ignore"  # a stretch that neither loss nor metrics see
 IGNORE_INDEX = -100
+MAX_SECONDS = 24 * 3600  # the limit for a recording, and for any time in one
 
 
 @dataclass(frozen=True, order=True, slots=True)

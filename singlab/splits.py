@@ -1,14 +1,21 @@
 """Training, validation and test sets that depend on `split_seed` alone, and the file that records them."""
 
 import logging
+import math
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING
+from unicodedata import normalize
 
+from singlab.cache import Recording
 from singlab.delimited import as_text, read_table
 from singlab.errors import InputError, Problems
 from singlab.files import digest, read_text
-from singlab.training.keys import CorpusKeys
+from singlab.fingerprints import BITS, Fingerprints
+
+if TYPE_CHECKING:
+    from singlab.training.keys import CorpusKeys
 
 logger = logging.getLogger(__name__)
 
@@ -45,11 +52,11 @@ def assign(
 def read_splits(path: Path, ids: Sequence[str]) -> Mapping[str, str]:
     """The split of each of `ids`, from a CSV with the columns `id` and `split` that lists exactly those."""
     table = read_table(path, read_text(path), {"id": ["id"], "split": ["split"]}, ("id", "split"))
-    known = {as_text(name): name for name in ids} | {name: name for name in ids}
+    known = {normalize("NFC", spelt): name for name in ids for spelt in (as_text(name), name)}
     problems = Problems()
     result: dict[str, str] = {}
     for row in table.rows:
-        name, split = row[table.columns["id"]], row[table.columns["split"]].casefold()
+        name, split = normalize("NFC", row[table.columns["id"]]), row[table.columns["split"]].casefold()
         if name not in known:
             problems.add(f"{path}:{row.line}: the corpus has no '{name}'")
         elif result.setdefault(known[name], split) != split:
@@ -62,7 +69,28 @@ def read_splits(path: Path, ids: Sequence[str]) -> Mapping[str, str]:
     return result
 
 
-def draw_splits(keys: CorpusKeys, groups: Mapping[str, tuple[str, str]], kept: Mapping[str, str]) -> dict[str, str]:
+class Seen:
+    """What a pretrained model has heard: its provenance's `seen`, from `audio` or `audio@start+duration` to a split.
+
+    The audio is named by its fingerprint. Some models name it by the hash of its file, which is shorter.
+    """
+
+    def __init__(self, stored: Mapping[str, str]) -> None:
+        self._spans: dict[str, list[tuple[float, float, str]]] = defaultdict(list)
+        for key, split in stored.items():
+            audio, _, times = key.partition("@")
+            start, duration = map(float, times.split("+")) if times else (0, math.inf)
+            self._spans[audio].append((start, start + duration, split))
+        self._fingerprints = Fingerprints(audio for audio in self._spans if len(audio) == BITS // 4)
+
+    def split_of(self, recording: Recording, start: float = 0, end: float = math.inf) -> str | None:
+        """The split that this stretch of the recording or of a copy had; of several, the one that taught the most."""
+        names = [recording.digest, *self._fingerprints.copies(recording.fingerprint)]
+        spans = (span for name in names for span in self._spans.get(name, ()))
+        return min((s for a, b, s in spans if min(b, end) - max(a, start) > 0.02), key=SPLITS.index, default=None)
+
+
+def draw_splits(keys: "CorpusKeys", groups: Mapping[str, tuple[str, str]], kept: Mapping[str, str]) -> dict[str, str]:
     """Each id's split, from the `splits` file or else by its (group, stratum).
 
     `kept` holds the splits that a pretrained model saw. What it learnt from must not become test data.
@@ -73,8 +101,10 @@ def draw_splits(keys: CorpusKeys, groups: Mapping[str, tuple[str, str]], kept: M
             raise InputError(f"{keys.splits}: tests on {leaked[0]}, which the pretrained model has learnt from")
         return splits
     drawn = assign(groups.values(), keys.split_seed, keys.folds, keys.fold)
-    for name, split in sorted(kept.items(), key=lambda pair: -SPLITS.index(pair[1])):
-        drawn[groups[name][0]] = split
+    settled = {groups[name][0]: split for name, split in sorted(kept.items(), key=lambda p: -SPLITS.index(p[1]))}
     if kept:
+        if "test" not in (drawn | settled).values():  # the lot fell on what the model knows, so draw from the rest
+            drawn = assign((g for g in groups.values() if g[0] not in settled), keys.split_seed, keys.folds, keys.fold)
+        drawn |= settled
         logger.info("%d items keep the split that they had for the pretrained model", len(kept))
     return {name: drawn[group] for name, (group, _) in groups.items()}

@@ -31,7 +31,7 @@ def make_recipe(yaml, overrides):
 def train(yaml, overrides, reuse=False, test_only=False):
     """Returns the run folder and its results."""
     recipe = make_recipe(yaml, overrides)
-    with (run := recipe.plan()).claim():
+    with (run := recipe.plan()).claim(test_only):
         if not (reuse and run.finished):
             recipe.execute(run, test_only)
     return run.folder, json.loads((run.folder / "results.json").read_text())
@@ -84,3 +84,23 @@ def random_segments(rng, count, grid=0.05):
         time = onset + int(rng.integers(1, 5))
         segments.append(Segment(round(onset * grid, 3), round(time * grid, 3), str(rng.choice(MODES))))
     return segments
+
+
+def take(seconds, seed, rate=16000):
+    """A note with a vibrato of its own, so that no two are copies."""
+    rng, time = np.random.default_rng(seed), np.arange(round(seconds * rate)) / rate
+    hz = rng.uniform(150, 400) * (1 + 0.02 * np.sin(2 * np.pi * rng.uniform(4, 7) * time))
+    return (0.2 * np.sin(2 * np.pi * np.cumsum(hz) / rate)).astype(np.float32)
+
+
+def song_corpus(songs, folder="data", utterances=2):
+    """A user's labelled songs, so many for each singer, with a second of singing in every two."""
+    from singlab.audio import write_wav
+
+    for place, (singer, count) in enumerate(songs.items()):
+        for song in range(count):
+            samples = take(2 * utterances, [place, song]) * (np.arange(32000 * utterances) % 32000 < 16000)
+            write_wav(path := Path(folder, singer, f"song{song}.wav"), samples, 16000)
+            rows = [f"{2 * i},{2 * i + 1},{'BNP'[(song + i) % 3]}\n" for i in range(utterances)]
+            path.with_suffix(".csv").write_text("".join(rows))
+    return Path(folder)

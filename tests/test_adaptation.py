@@ -1,14 +1,18 @@
 import json
 import random
+import re
 import shutil
 import subprocess
 import sys
+from functools import partial
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
+import speechbrain as sb
 import torch
-from helpers import ROOT, flags, train, weights
+from helpers import ROOT, flags, make_recipe, train, weights
 
 from pmsing import Detector
 from pmsing.data.synthetic import synthetic_folder
@@ -102,3 +106,48 @@ def test_singer_loss_is_equation_6():
 def test_cuda_back_propagates_through_the_frozen_decoder(keys):
     folder, _ = train("apnet", keys | {"device": "cuda", "precision": "auto"})
     assert weights(folder) != weights(keys["pretrained"].parent)
+
+
+def test_equation_7_moves_the_target_towards_the_source_and_equation_6_tells_them_apart(keys):
+    recipe = make_recipe("apnet", keys | {"discriminator_steps": 1})
+    recipe.prepare()
+    source, target = (next(iter(recipe.batches(some))) for some in (recipe.dataset.part("train"), recipe.sung))
+
+    def step(encoder_lr, discriminator_lr, detection_weight, adversarial_weight):
+        """The change in the mean logit of the source's and of the target's frames, and in the detection loss."""
+        brain = recipe.make_brain(recipe.plan())
+        brain.keys = brain.keys.model_copy(update={"adversarial_weight": adversarial_weight})
+        brain.opt_class = partial(torch.optim.SGD, lr=encoder_lr)
+        brain.hparams.discriminator_opt_class = partial(torch.optim.SGD, lr=discriminator_lr)
+        loss, brain.target_set = brain.hparams.loss, Repeated(target)
+        brain.hparams.loss = lambda *sides: detection_weight * loss(*sides)
+
+        @torch.no_grad()
+        def measure():
+            frames = [brain._look(batch, decode=True) for batch in (source, target)]
+            logits = [torch.stack(brain.modules.discriminator(seen)).mean() for seen, _ in frames]
+            return torch.stack([*logits, loss(frames[0][1], source.targets).mean()])
+
+        brain.on_fit_start()
+        brain.modules.eval()
+        before = measure()
+        brain.train_sampler, brain.step = SimpleNamespace(weights=[1]), 1
+        brain.on_stage_start(sb.Stage.TRAIN, 1)
+        brain.fit_batch(source)
+        return (measure() - before).tolist()
+
+    assert step(1e-3, 0, 0, 1)[1] > 0
+    assert step(1e-3, 0, 1, 0)[2] < 0
+    raised_source, raised_target, _ = step(0, 1e-2, 0, 0)
+    assert raised_source > raised_target
+
+
+class Repeated(list):
+    def __init__(self, batch):
+        super().__init__([batch])
+        self.batch_sampler = SimpleNamespace(set_epoch=lambda epoch: None)
+
+
+def test_the_rate_decays_once_after_each_epoch(keys):
+    folder, _ = train("apnet", keys | {"number_of_epochs": 3, "lr": 0.001, "lr_decay": 0.5})
+    assert re.findall(r"lr (\S+),", (folder / "train_log.txt").read_text()) == ["1.00e-03", "5.00e-04", "2.50e-04"]

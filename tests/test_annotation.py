@@ -61,6 +61,7 @@ def test_it_resumes_and_no_curve_comes_from_a_critic_that_heard_the_singer(annot
     before = ratings(folder)
     for lost in ("round_2", "round_1/fold_1"):
         shutil.rmtree(folder / lost)
+    (folder / "results.json").unlink()
     heard.clear()
     assert train("yj16k", annotation)[1]["rounds"] == results["rounds"] and ratings(folder) == before
     assert set(heard) == {folder / "round_2", folder / "round_1/fold_1"}

@@ -42,7 +42,7 @@ def test_formats_decode_to_the_same_sound_with_no_delay(tmp_path, name, codec, r
 
 def test_arrays_and_channels():
     stereo = np.stack([tone(1), np.zeros(16000, np.float32)])
-    np.testing.assert_allclose(Audio(stereo, 16000).read(), tone(1) / 2)
+    np.testing.assert_allclose(Audio(stereo, 16000).read(), tone(1))
     np.testing.assert_allclose(Audio(stereo.T, 16000, channel=1).read(), tone(1))
     np.testing.assert_allclose(Audio((tone(1) * 32768).astype(np.int16), 16000).read(), tone(1), atol=1e-4)
     with pytest.raises(InputError, match="no channel 3"):

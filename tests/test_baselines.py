@@ -1,11 +1,11 @@
 import numpy as np
 import pytest
 import torch
-from helpers import tone, train
+from helpers import make_recipe, tone, train
 
 from pmsing import Detector
 from pmsing.data.synthetic import synthetic_folder
-from pmsing.labels import vocabulary
+from pmsing.labels import MODES, vocabulary
 from pmsing.models import VowelMel
 from pmsing.models.vd_rann import detect_vowels
 from singlab.annotations import read_annotation
@@ -22,8 +22,16 @@ SMALL = {"sample_rate": 16000, "n_fft": 1024, "n_mels": 32, "f_max": 8000, "lr":
 )
 def test_a_baseline_learns_and_detects_as_it_was_tested(tiny, yaml, own, device):
     common = {key: tiny[key] for key in ("cache_folder", "synthetic_size", "batch_size")}
-    folder, results = train(yaml, common | SMALL | own | {"number_of_epochs": 12, "device": device})
-    assert results["test"]["frame_accuracy"] > 0.45
+    folder, _ = train(yaml, keys := common | SMALL | own | {"number_of_epochs": 24, "device": device})
+    history = torch.load(max(folder.glob("checkpoints/*/history.ckpt")))["epochs"]
+    losses = [epoch["train"]["loss"] for epoch in history]
+    # No answer that is the same for all singing can have a lower loss than the modes' own entropy.
+    shares = make_recipe(yaml, keys).dataset.part("train")
+    seconds = np.array(
+        [[sum(s.duration for s in u.events if s.label == m) / u.duration for m in MODES] for u in shares]
+    )
+    sung = seconds.mean(axis=0)
+    assert min(losses) < 0.8 * -(sung * np.log(sung / sung.sum())).sum(), losses
     detector, corpus = Detector.load(folder, device), synthetic_folder(Cache(tiny["cache_folder"]), 0, 0.06)
     for path in folder.glob("predictions/test/DM/*.csv"):
         found = [detector(corpus / f"DM/{path.stem}.wav"), read_annotation(path, vocabulary())]

@@ -1,7 +1,9 @@
 import itertools
 import runpy
+import shutil
 from pathlib import Path
 
+import by_pitch
 import numpy as np
 import pytest
 import torch
@@ -10,8 +12,6 @@ from helpers import ROOT, make_recipe, pmsing, tone, train, weights
 from pmsing import Detector
 from pmsing.adapt import adapt_to_folder
 from pmsing.augmentation import Augmentation
-from pmsing.data.phrases import phrase
-from pmsing.data.synthetic import SINGERS
 from pmsing.labels import MODES
 from pmsing.models import LiteNet, PhonationModel, ViterbiDecoder, VoiceSource
 from pmsing.viterbi import best_path
@@ -19,7 +19,6 @@ from singlab.audio import Audio, write_wav
 from singlab.errors import InputError
 from singlab.pitch import PitchTracker
 from singlab.training.batching import LengthBuckets
-from singlab.voice import sing
 
 
 @pytest.fixture(scope="module")
@@ -101,32 +100,43 @@ def test_lite_learns_and_adapts_without_the_targets_labels(lite, device, monkeyp
     }
     recipe = make_recipe("adapt", own)
     assert recipe.unlabelled and not any(utterance.segments for utterance in recipe.unlabelled)
-    adapted, results = train("adapt", own | {"number_of_epochs": 0})  # the shift alone; the command test learns too
+    # Whether a small model hears enough of each mode is a matter of rounding, so the guard is tested on its own.
+    monkeypatch.setattr("pmsing.self_training.LEAST_SECONDS", 0)
+    monkeypatch.setattr("pmsing.self_training.LEAST_SHARE", 0)
+    adapted, results = train("adapt", own)
     assert results["adapted"] and weights(adapted) != weights(folder)
-    for mode in MODES:
-        same, results = train("adapt", own | {"only_mode": mode})
-        assert results["gain"] == 0 and weights(same) == weights(folder)
+    monkeypatch.setattr("pmsing.self_training.LEAST_SHARE", 0.34)
+    same, results = train("adapt", own | {"only_mode": "pressed"})
+    assert results["gain"] == 0 and weights(same) == weights(folder)
 
 
-def test_the_adapt_command(voices):
-    singer = SINGERS["VF"]
-    for i in range(12):
-        rng = np.random.default_rng(i)
-        write_wav(Path(f"me/{i}.wav"), sing(singer.voice, phrase(singer, 60, 0, rng)[0], rng), 48000)
+@pytest.mark.parametrize("modes", [["breathy"] * 6, ["neutral", "pressed"] * 3, ["neutral"] * 20 + [*MODES] * 2])
+def test_adapting_declines_without_enough_of_each_mode(modes):
+    write_wav(Path("me/a.wav"), by_pitch.singing(modes, semitones=3), 16000)
+    outcome = adapt_to_folder(Detector.load(by_pitch.save_model(Path("run/model"))), Path("me"), Path("mine/model"))
+    assert not outcome.adapted and weights(Path("mine")) == weights(Path("run"))
+    assert outcome.seconds == pytest.approx({mode: 2 * modes.count(mode) for mode in MODES}, rel=0.05, abs=0.2)
+
+
+def test_the_adapt_command():
+    model = by_pitch.save_model(Path("model"))
+    write_wav(Path("me/0.wav"), by_pitch.singing(MODES * 3, semitones=3), 16000)
     write_wav(Path("quiet/a.wav"), np.zeros(32000), 16000)
     Path("me/0.csv").write_text("labels are never opened")
-    done = pmsing("adapt", "me", "--model", voices, "--out", "mine")
-    assert done.returncode == 0 and "s breathy" in done.stderr, done.stderr
-    before, after = (Detector.load(folder).model.network.head[1].weight for folder in (voices, "mine"))
-    assert not torch.equal(before, after)
-    assert len(Detector.load("mine")("me/0.wav")) and Detector.load("mine").model.corpora == ["synthetic"]
+    shutil.copy(ROOT / "tests/helpers.py", ".")
+    done = pmsing("adapt", "me", "--model", model, "--out", "mine", "--import", by_pitch.__file__)
+    assert done.returncode == 0 and "6 s breathy" in done.stderr, done.stderr
+    before, after = (Detector.load(folder).model for folder in (model, "mine"))
+    moved = (after.frontend.mean - before.frontend.mean)[by_pitch.OCTAVES]
+    assert moved == pytest.approx(3 / 12, abs=0.02) and not torch.equal(before.network.weight, after.network.weight)
+    assert [segment.label for segment in Detector.load("mine")("me/0.wav")] == [*MODES] * 3
     for folder, out, cause in (
         ("me", "mine", "exists already"),
         ("quiet", "new", "no singing"),
         ("no", "new", "no such"),
     ):
         with pytest.raises(InputError, match=cause):
-            adapt_to_folder(Detector.load(voices), Path(folder), Path(out))
+            adapt_to_folder(Detector.load(model), Path(folder), Path(out))
     assert not Path("new").exists()
 
 

@@ -94,7 +94,7 @@ def test_timbre_vector_and_song_score_by_hand():
     decoder = WindowDecoder(frames=100, hop=100)
     starts = decoder.starts(Voicing(np.arange(300) // 100 != 1, 0))
     assessment = decoder(np.array([[0.8, 0.2, 0], [0.2, 0.4, 0.4]]), starts, 9.5)
-    assert (assessment.label, assessment.score) == ("A", 0.65)
+    assert (assessment.label, assessment.likeliest, assessment.score) == ("M", "A", 0.65)
     assert assessment.curve == [(0, 3.2, 0.9), (6.4, 9.5, 0.4)]
 
 

@@ -6,10 +6,10 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from helpers import ROOT, flags
+from helpers import ROOT, flags, song_corpus
 
 from pmsing.data.synthetic import synthetic_folder
-from singlab import registry
+from singlab import code
 from singlab.cache import Cache
 from singlab.errors import InputError
 from singlab.tables import runner
@@ -64,6 +64,7 @@ def test_every_bundled_table_is_sound(path, quick):
 
 
 def test_four_jobs_at_once_on_a_cold_cache_give_the_table_of_one(tiny):
+    tiny = tiny | {"data_folder": song_corpus({"Ann": 25, "Bo": 3}), "source_singer": "Ann"}  # five test songs
     Path("mine.yaml").write_text(TABLE + ADAPTED)
     cold = ["mine.yaml", *flags(tiny | {"cache_folder": "cold"}), "--out=array"]
     jobs = [subprocess.Popen(command(*cold, f"--index={i}"), stderr=subprocess.PIPE, text=True) for i in range(4)]
@@ -83,7 +84,7 @@ def test_four_jobs_at_once_on_a_cold_cache_give_the_table_of_one(tiny):
     )
     assert float(plain["low"]) < np.mean(values) < float(plain["high"])
     assert float(adapted["difference"]) == pytest.approx(float(adapted["mean"]) - np.mean(values), abs=2e-6)
-    assert (plain["corpus"], plain["paper"]) == ("synthetic", "0.680")
+    assert (plain["corpus"], plain["paper"]) == ("data (songs)", "0.680")
 
 
 def test_decoding_rows_and_other_tables_reuse_the_training(tiny, monkeypatch):
@@ -112,7 +113,7 @@ def test_a_failed_row_stops_no_other_and_changed_code_or_labels_rerun(tiny, caps
 
     def reused():
         sys.modules.pop("my_model", None)
-        registry._code.cache_clear()
+        code._parse.cache_clear()
         with pytest.raises(InputError, match="incomplete"):
             run_table([*words[2:], "--collect"])
         return "own, seed 1: not run" not in capsys.readouterr().out

@@ -9,7 +9,7 @@ from statistics import mean
 from typing import Any, Literal, Self
 
 import numpy as np
-from pydantic import Field, PositiveInt, model_validator
+from pydantic import Field, model_validator
 
 from singlab.corpora import corpus_name, settle
 from singlab.delimited import format_table
@@ -20,8 +20,8 @@ from singlab.text_table import aligned, fraction
 from singlab.training import team
 from singlab.training.run import RESULTS, SETTINGS, Run
 from tgcritic.assessment import CLASSES
-from tgcritic.data.corpus import PAPER_PROTOCOL, Reading, Song
-from tgcritic.data.dataset import Dataset, corpus_folder, with_classes
+from tgcritic.data.corpus import PAPER_PROTOCOL, Corpus, Reading, Song, originals, with_copies_joined
+from tgcritic.data.dataset import Dataset, corpus_folder, with_classes, with_voices
 from tgcritic.data.folders import EXPERTS, METADATA, RATINGS, Layout
 from tgcritic.data.metadata import read_numbers
 from tgcritic.data.ratings import read_ratings
@@ -38,11 +38,11 @@ class AnnotationKeys(CriticKeys):
 
     protocol: Literal["leak_free", "paper"]
     held_out_share: float = Field(gt=0, lt=1)
-    rounds: PositiveInt
+    rounds: int = Field(ge=1, le=100)
     selected_share: float = Field(gt=0, le=1)
     valid_share: float = Field(gt=0, lt=1)
-    curve_folds: int = Field(ge=2)
-    trees: PositiveInt
+    curve_folds: int = Field(ge=2, le=100)
+    trees: int = Field(ge=1, le=10_000)
 
     @model_validator(mode="after")
     def _own_splits(self) -> Self:
@@ -63,7 +63,10 @@ class AnnotationRecipe(CriticRecipe):
             raise InputError(f"{folder}: annotation needs the YJ-16K layout, with {METADATA} and {EXPERTS}")
         rated = {row.path for row in layout.experts}
         unrated = [replace(row, label=None, score=None) for row in layout.metadata.values() if row.path not in rated]
-        experts, pool = (sorted(reading.songs(folder, rows), key=lambda s: s.id) for rows in (layout.experts, unrated))
+        read = sorted(reading.songs(folder, layout.experts + unrated), key=lambda song: song.id)
+        songs = with_voices(keys, Corpus("", tuple(with_copies_joined(read))), folds=True).songs
+        experts, pool = [s for s in songs if s.id in rated], [s for s in songs if s.id not in rated]
+        original = dict(zip((song.id for song in songs), originals(songs), strict=True))
         # For the report alone: in the synthetic corpus this file is the hidden truth.
         self.truth = {row.path: row.label for row in read_ratings(layout.ratings, Problems())} if layout.ratings else {}
         settle(reading.problems, folder, keys.skip_bad_files)
@@ -72,12 +75,11 @@ class AnnotationRecipe(CriticRecipe):
 
         held = self._share(experts, keys.held_out_share if keys.protocol == "leak_free" else 1)
         test = [replace(song, split="test") for song in experts if song.group in held]
-        copies = {song.recording.digest for song in test}
-        teachers = [s for s in experts if s.group not in held and s.recording.digest not in copies]
+        teachers = [song for song in experts if song.group not in held]
         self.teachers = [replace(s, split="train") for s in (teachers if keys.protocol == "leak_free" else experts)]
-        copies |= {song.recording.digest for song in experts}
-        pool = [song for song in pool if song.group not in held and song.recording.digest not in copies]
-        pool = list({song.recording.digest: song for song in pool}.values())
+        copies = {original[song.id] for song in experts}
+        pool = [song for song in pool if song.group not in held and original[song.id] not in copies]
+        pool = list({original[song.id]: song for song in pool}.values())
         valid = self._share(pool, keys.valid_share)
         pool = [replace(song, split="valid" if song.group in valid else "train") for song in pool]
         name = corpus_name(layout.name, (song.recording.path for song in experts + pool))
@@ -180,7 +182,7 @@ class AnnotationRecipe(CriticRecipe):
         """A fresh critic for these training songs, and its run."""
         dataset = replace(self.dataset, songs=[*songs, *self.dataset.part("test")])
         critic = CriticRecipe(self.settings, dataset, self.encoder)
-        return critic, replace(critic.plan(), folder=folder)
+        return critic, replace(critic.plan(), folder=folder, allow_changed_code=True)  # the whole run has been checked
 
     def _curves(self, selected: Sequence[Song], folder: Path) -> dict[str, list[float]]:
         """Each song's curve, from a critic that never trained or validated on its singer."""

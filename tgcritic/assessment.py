@@ -15,6 +15,14 @@ NAMES = ("Awesome", "Mediocre", "Inferior")
 WEIGHTS = (1.0, 0.5, 0.0)  # of the classes' probabilities in the weighted score (section 3.2)
 
 
+def label_of(score: float) -> str:
+    """The class whose weight is nearest: Awesome from 0.75, and Inferior below 0.25.
+
+    That is the likeliest class when the doubt is between two neighbours, and it never goes against the scores' order.
+    """
+    return CLASSES[(score < 0.75) + (score < 0.25)]
+
+
 class TooLittleSinging(InputError):
     """A recording that gets no score."""
 
@@ -29,10 +37,15 @@ class CurvePoint(NamedTuple):
 
 @dataclass(frozen=True)
 class Assessment:
-    label: str  # A, M or I
+    label: str  # A, M or I, by the score
     probabilities: dict[str, float]
     score: float  # from 0 (surely Inferior) to 1 (surely Awesome)
     curve: Sequence[CurvePoint]  # the windows that hold singing
+
+    @property
+    def likeliest(self) -> str:
+        """The class of highest probability, by which the paper measures accuracy."""
+        return max(self.probabilities, key=self.probabilities.__getitem__)
 
     def to_dataframe(self) -> "pandas.DataFrame":
         """The evaluation curve."""

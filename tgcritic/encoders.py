@@ -2,6 +2,8 @@
 
 from pathlib import Path
 
+import torch
+
 from singlab.errors import InputError
 from singlab.files import digest, file_digest
 from singlab.model_folder import model_digest
@@ -9,6 +11,7 @@ from singlab.training.settings import load_settings
 from tgcritic.data.dataset import Dataset, SongKeys
 from tgcritic.models import CrossEncoder, TimbreModel
 from tgcritic.models.cross_weights import SHA256, fetch_cross, load_keras
+from tgcritic.timbre import TimbreRecipe
 
 # The keys that an encoder trained for a critic shares with it, so that it learns from the same singers.
 SHARED = SongKeys.model_fields.keys() - {"output_folder", "seed", "number_of_epochs", "batch_size", "lr", "pretrained"}
@@ -24,6 +27,7 @@ class EncoderSource:
         self.keys, self.dataset = keys, dataset
         self.choice = ("train" if keys.data_folder is None else "cross") if choice == "auto" else choice
         self.path = Path(self.choice).expanduser()
+        self.checkpoint: Path | None = None  # of a critic that has begun with this encoder
         if self.choice == "train":
             self.settings = load_settings("timbre", keys.model_dump(mode="json", include=set(SHARED)))
             self.digest, self.name = digest(self.settings.identity()), "trained on this corpus"
@@ -40,8 +44,12 @@ class EncoderSource:
 
     def load_into(self, encoder: CrossEncoder) -> None:
         folder = self.path
+        if self.choice == "train" and self.checkpoint is not None:  # trained again, it might come out otherwise
+            weights, prefix = torch.load(self.checkpoint, "cpu"), "frontend.encoder."
+            encoder.load_state_dict({k.removeprefix(prefix): v for k, v in weights.items() if k.startswith(prefix)})
+            return
         if self.choice == "train":
-            recipe = self.settings.recipe(self.settings, self.dataset)
+            recipe = TimbreRecipe(self.settings, self.dataset)
             recipe.complete(run := recipe.plan(self.keys.cache_folder / "runs"))
             folder = run.folder
         elif self.choice == "cross" or self.path.is_file():

@@ -15,8 +15,9 @@ from torch.utils.data import Sampler
 
 from singlab.audio import Audio
 from singlab.cache import Cache, mapped
+from singlab.code import code_digest
 from singlab.parallel import parallel_map
-from singlab.registry import describe, module_digest, source_digest
+from singlab.registry import describe
 from tgcritic.assessment import CLASSES, TooLittleSinging
 from tgcritic.data.corpus import Song
 from tgcritic.models import CrossMel, QualityModel
@@ -25,7 +26,7 @@ from tgcritic.models.voicing import Voicing, periodicity_and_level
 
 logger = logging.getLogger(__name__)
 
-VOICING = ["voicing", module_digest([periodicity_and_level.__module__])]
+VOICING = ["voicing", code_digest([periodicity_and_level])]
 
 
 def cached_voicing(song: Song, mel: CrossMel, cache: Cache, audio: Callable[[], Audio] | None = None) -> Voicing:
@@ -53,7 +54,7 @@ class Example:
 def cached_examples(songs: Sequence[Song], model: QualityModel, cache: Cache) -> list[Example]:
     """Computes in parallel what the cache lacks. Songs with too little singing are left out."""
     frontend, encoder = model.frontend, model.frontend.encoder
-    code, arguments = source_digest([frontend]), describe(frontend)["arguments"]
+    code, arguments = code_digest([frontend]), describe(frontend)["arguments"]
     weights = b"".join(value.cpu().numpy().tobytes() for value in (encoder.state_dict() if encoder else {}).values())
     timbre_key = ["timbre", code, VOICING, arguments, hashlib.sha256(weights).hexdigest()]
     cqt_key = ["cqt", code, [arguments[name] for name in ("bins", "bins_per_octave", "f_min")]]

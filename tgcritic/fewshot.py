@@ -14,19 +14,21 @@ from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat
 
 from singlab.audio import Audio
 from singlab.cache import Recording, mapped
+from singlab.code import code_digest
 from singlab.corpora import read_recordings
 from singlab.device import device_name, pick_device
 from singlab.errors import InputError
 from singlab.files import digest, file_digest
+from singlab.fingerprints import Fingerprints
 from singlab.parallel import parallel_map
-from singlab.registry import describe, module_digest, source_digest
+from singlab.registry import describe
 from singlab.splits import SPLITS
 from singlab.training.run import Run
 from singlab.training.settings import Settings
 from tgcritic import ridge
 from tgcritic.assessment import CLASSES, WEIGHTS, Assessment, TooLittleSinging
 from tgcritic.data.corpus import Song
-from tgcritic.data.dataset import Dataset, SongKeys, divide, load_corpus, with_classes
+from tgcritic.data.dataset import Dataset, SongKeys, divide, load_corpus, with_classes, with_voices
 from tgcritic.degradation import ranking_pair
 from tgcritic.models.fewshot import TUNING, FewShotModel, LinearRater, WindowMeasures
 from tgcritic.models.whisper import find_whisper
@@ -36,7 +38,7 @@ logger = logging.getLogger(__name__)
 
 FEWEST_GROUPS, MOST_SONGS, MOST_PAIRS = 10, 2000, 500
 PAIRED_WINDOWS = 2  # of each recording
-Some = Field(min_length=1)
+Some = Field(min_length=1, max_length=20)
 
 
 class FewShotKeys(SongKeys):
@@ -46,7 +48,7 @@ class FewShotKeys(SongKeys):
     number_of_epochs: int = Field(ge=0, le=1)
     batch_size: None = None  # type: ignore[assignment]
     lr: None = None  # type: ignore[assignment]
-    folds: int = Field(5, ge=2)
+    folds: int = Field(5, ge=2, le=MOST_SONGS)
 
     speech_encoder: str
     unlabelled_folder: Path | None = None
@@ -85,7 +87,7 @@ class FewShotRecipe(RatingRecipe):
             self.inputs |= {"encoder": file_digest(path), "unlabelled": digest([r.digest for r in self.unlabelled])}
 
     def load_dataset(self) -> Dataset:
-        corpus, seen = load_corpus(self.keys), self.parent.get("seen", {})
+        corpus, seen = with_voices(self.keys, load_corpus(self.keys), folds=True), self.parent.get("seen", {})
         if not self.keys.splits:
             free = "train" if self.keys.number_of_epochs else "test"
             given = {song.group: song.split for song in corpus.songs if song.split == "test"}
@@ -98,7 +100,7 @@ class FewShotRecipe(RatingRecipe):
         super().prepare()
         model = self.model.to(pick_device(self.keys.device))
         weights = self.inputs.get("pretrained") or self.inputs["encoder"]
-        key = [describe(model.frontend), describe(model.decoder), source_digest([model]), weights]
+        key = [describe(model.frontend), describe(model.decoder), code_digest([model]), weights]
 
         def differences(audio: Audio) -> Iterator[np.ndarray]:
             voicing, rng = model.voicing(audio), np.random.default_rng(int(file_digest(Path(audio.name)), 16))
@@ -123,12 +125,15 @@ class FewShotRecipe(RatingRecipe):
         self.songs = {split: [s for s in self.dataset.part(split) if s.id not in self.left_out] for split in SPLITS}
         if self.dataset.part("test") and not self.songs["test"]:
             raise InputError(f"{self.corpus}: no song of the test set holds enough singing")
-        if self.learns and len({song.group for song in self.songs["train"]}) < FEWEST_GROUPS:
+        if self.learns and len({song.singer or song.id for song in self.songs["train"]}) < FEWEST_GROUPS:
             raise InputError(f"{self.corpus}: needs {FEWEST_GROUPS} or more rated singers or songs to train on")
-        rated = {song.recording.digest for song in self.dataset.songs}
-        sources = [s.recording for s in self.songs["train"]] + [r for r in self.unlabelled if r.digest not in rated]
+        if self.learns and len({song.group for song in self.songs["train"]}) < 3:
+            raise InputError(f"{self.corpus}: its songs are copies of fewer than 3 singers' or voices' recordings")
+        rated = Fingerprints(song.recording.fingerprint for song in self.dataset.songs)
+        sources = [song.recording for song in self.songs["train"]]
+        sources += [recording for recording in self.unlabelled if not rated.copies(recording.fingerprint)]
         sources = sorted(sources, key=lambda r: r.digest)[: MOST_PAIRS * self.learns * any(self.keys.pair_weights)]
-        self.differences = measured(sources, [key, module_digest([ranking_pair.__module__])], differences)
+        self.differences = measured(sources, [key, code_digest([ranking_pair])], differences)
 
     def sample(self) -> ridge.Sample:
         """Groups are numbered in an order that `split_seed` draws. Unlabelled singing is in none."""
@@ -169,6 +174,7 @@ class FewShotRecipe(RatingRecipe):
             for groups in [] if self.songs["test"] else sample.folds(self.keys.folds):
                 held = np.isin(sample.groups, groups)
                 rater, _ = self._rater(sample.without(groups), list(itertools.compress(songs, ~held)))
+                self.cross_validated = True
                 self.tested += [(song, self._assess(rater, song)) for song in itertools.compress(songs, held)]
             self.model.network, setting = self._rater(sample, songs)
             whole, depth = self.model.frontend, (setting.size - TUNING) // (2 * self.model.frontend.width) - 1

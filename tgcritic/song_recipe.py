@@ -12,7 +12,7 @@ from torch.utils.data import DataLoader
 from singlab.delimited import format_table
 from singlab.figures import Description
 from singlab.files import read_json, write_json, write_text
-from singlab.metrics.bootstrap import follow
+from singlab.metrics.bootstrap import Resampled, count_units, follow
 from singlab.metrics.ratings import Verdicts
 from singlab.text_table import aligned
 from singlab.training.recipe import Recipe
@@ -20,8 +20,8 @@ from singlab.training.run import TALLIES, Run
 from singlab.training.settings import Settings
 from tgcritic.assessment import CLASSES, Assessment
 from tgcritic.data.corpus import Song, statistics_table
-from tgcritic.data.dataset import Dataset, divide, load_corpus
-from tgcritic.evaluation import HEADER, describe_scores, prediction_row, verdicts
+from tgcritic.data.dataset import Dataset, divide, load_corpus, with_voices
+from tgcritic.evaluation import HEADER, describe_scores, prediction_row, rated_scores, verdicts
 
 logger = logging.getLogger(__name__)
 
@@ -31,6 +31,8 @@ def _as_it_is(batch: Any) -> Any:
 
 
 class SongRecipe(Recipe):
+    version_1_keys = {"group_voices": False}
+
     def __init__(self, settings: Settings, dataset: Dataset | None = None) -> None:
         """A recipe that runs within another is given its `dataset`."""
         super().__init__(settings)
@@ -39,7 +41,7 @@ class SongRecipe(Recipe):
         self.title = f"{settings.path.stem} on {self.corpus}"
 
     def load_dataset(self) -> Dataset:
-        return divide(self.keys, load_corpus(self.keys), self.parent.get("seen", {}))
+        return divide(self.keys, with_voices(self.keys, load_corpus(self.keys)), self.parent.get("seen", {}))
 
     def prepare(self) -> None:
         logger.info("%s\n%s", self.title, aligned(statistics_table(self.dataset.songs)))
@@ -62,6 +64,7 @@ class RatingRecipe(SongRecipe):
 
     thresholds: list[float] | None  # that cut scores into classes
     left_out: list[str]  # songs with too little singing
+    cross_validated = False  # whether the test pools folds
 
     @abstractmethod
     def assessed(self) -> list[tuple[Song, Assessment]]:
@@ -72,12 +75,16 @@ class RatingRecipe(SongRecipe):
         write_text(run.folder / "splits.csv", self.dataset.splits_csv())
         write_text(run.folder / "predictions.csv", format_table([HEADER, *(prediction_row(s.id, a) for s, a in pairs)]))
         stored = np.where(np.isnan(rows.rows), None, rows.rows).tolist()  # type: ignore[call-overload]
-        write_json(run.folder / TALLIES, {"ids": [song.id for song, _ in pairs], "rows": stored}, indent=None)
-        return self.data_facts() | {"too_little_singing": self.left_out, "test": rows.scores_with_intervals()}
+        ids, singers = [song.id for song, _ in pairs], [song.group for song, _ in pairs]
+        tallies = {"ids": ids, "units": singers, "rows": stored, "cross_validated": self.cross_validated}
+        write_json(run.folder / TALLIES, tallies, indent=None)
+        scores = rated_scores(pairs, singers, self.cross_validated)
+        return self.data_facts() | {"too_little_singing": self.left_out, "test": scores}
 
     def data_facts(self) -> dict[str, Any]:
         return {
             "corpus_note": self.dataset.note,
+            "split": self.dataset.protocol,
             "score_thresholds": self.thresholds,
         }
 
@@ -85,12 +92,14 @@ class RatingRecipe(SongRecipe):
         return super().provenance() | self.data_facts()
 
     @classmethod
-    def resampled(cls, folder: Path, path: str) -> Any:
+    def resampled(cls, folder: Path, path: str) -> Resampled | None:
         if not path.startswith("test."):
             return None
         stored = read_json(folder / TALLIES)
-        rows = Verdicts(CLASSES, np.array(stored["rows"], float))
-        return stored["ids"], lambda index: follow(rows[index].scores(), path.split(".")[1:])
+        rows, steps = Verdicts(CLASSES, np.array(stored["rows"], float)), path.split(".")[1:]
+        support = count_units(stored["units"], rows.counted(steps))
+        folds = stored["cross_validated"] and steps == ["pearson"]
+        return Resampled(stored["ids"], stored["units"], support, lambda i: follow(rows[i].scores(), steps), folds)
 
     @classmethod
     def summary(cls, results: Mapping[str, Any]) -> str:
@@ -100,4 +109,5 @@ class RatingRecipe(SongRecipe):
         how = [
             f"; {key.replace('_', ' ')}: {results[key]}" for key in ("timbre_encoder", "tested_by") if results.get(key)
         ]
-        return f"Corpus: {corpus}{trained}{''.join(how)}{skipped}\n{describe_scores(results['test'])}"
+        split = f"Split: {results['split']}\n" if results.get("split") else ""
+        return f"Corpus: {corpus}{trained}{''.join(how)}{skipped}\n{split}{describe_scores(results['test'])}"

@@ -8,15 +8,17 @@ from typing import Any
 
 import numpy as np
 import torch
-from pydantic import Field, PositiveFloat, PositiveInt
+from pydantic import Field, PositiveFloat
 from torch import Tensor
 from torch.utils.data import DataLoader
 
 from singlab.cache import mapped
+from singlab.code import code_digest
 from singlab.errors import InputError
 from singlab.files import write_text
+from singlab.limits import Count, Few
 from singlab.parallel import parallel_map
-from singlab.registry import describe, source_digest
+from singlab.registry import describe
 from singlab.splits import SPLITS
 from singlab.training import team
 from singlab.training.recipe import run_recipe
@@ -38,10 +40,10 @@ Take = tuple[Path, np.ndarray]  # a song's log-mels, and the starts of its windo
 
 
 class TimbreKeys(SongKeys):
-    batch_size: int = Field(ge=2)
-    batches_per_epoch: PositiveInt
+    batch_size: int = Field(ge=2, le=65_536)
+    batches_per_epoch: Count
     margin: PositiveFloat
-    negatives: PositiveInt
+    negatives: Few
 
 
 class Pairs(torch.utils.data.Dataset):
@@ -74,7 +76,7 @@ class TimbreRecipe(SongRecipe):
     def prepare(self) -> None:
         super().prepare()
         mel = self.model.frontend
-        key = [describe(mel), source_digest([mel]), VOICING]
+        key = [describe(mel), code_digest([mel]), VOICING]
 
         def take(song: Song) -> Take:
             self.model.check_rate(song.recording.path, song.recording.sample_rate)

@@ -9,17 +9,18 @@ from dataclasses import replace
 from typing import Any, ClassVar, Literal, Self
 
 import torch
-from pydantic import PositiveFloat, PositiveInt, model_validator
+from pydantic import PositiveFloat, model_validator
 from torch import Tensor
 
 from singlab.device import pick_precision
 from singlab.errors import InputError
 from singlab.files import remove, remove_partials
+from singlab.limits import Count, Size
 from singlab.splits import SPLITS
 from singlab.training import team
 from singlab.training.keys import RunKeys
 from singlab.training.recipe import run_recipe
-from singlab.training.run import CHECKPOINTS, Run, trained_epochs
+from singlab.training.run import CHECKPOINTS, Run, checkpoint_folders, saved_epochs, trained_epochs
 from singlab.training.settings import Settings
 from tgcritic.assessment import Assessment
 from tgcritic.brains import CriticBrain
@@ -44,9 +45,9 @@ class CriticKeys(SongKeys):
 
     strategy: Literal["two_step", "one_step"] | None = None
     second_step_lr: PositiveFloat | None = None
-    batches_per_epoch: PositiveInt | None
+    batches_per_epoch: Count | None
     select_by: Literal["accuracy", "loss"]
-    training_frames: PositiveInt
+    training_frames: Size
     timbre_encoder: str = "auto"
     score_thresholds: tuple[float, float] | None = None
 
@@ -107,8 +108,12 @@ class CriticRecipe(RatingRecipe):
 
     def execute(self, run: Run, test_only: bool = False) -> dict[str, Any]:
         if self.keys.device == "auto" and not torch.cuda.is_available() and not test_only:
-            epochs = self.trainings * self.keys.number_of_epochs - trained_epochs(run.folder)
+            done = max(trained_epochs(run.folder), self.trainings * saved_epochs(run.folder))
+            epochs = self.trainings * self.keys.number_of_epochs - done
             team.by_leader(lambda: self._refuse_days_on_a_cpu(epochs))
+        if self.encoder is not None:
+            begun = (checkpoint_folders(folder.parent) for folder in run.folder.glob(f"**/{CHECKPOINTS}"))
+            self.encoder.checkpoint = next((own[max(own)] / "model.ckpt" for own in begun if own), None)
         return super().execute(run, test_only)
 
     def _refuse_days_on_a_cpu(self, epochs: int) -> None:

@@ -1,5 +1,6 @@
 title: "AP-Net on each target singer"
 seeds: [1, 2, 3]
+overrides: {split_by: utterance}   # the authors' protocol
 columns:
   - {name: Source before, value: before.source.f_score}
   - {name: Source after, value: test.source.f_score}

@@ -1,5 +1,6 @@
 title: "P-Net paper, section 4.3: Smoothing-CRNN without its RNN"
 seeds: [1, 2, 3]
+overrides: {split_by: utterance}   # the authors' protocol
 compare_with: Smoothing-CRNN
 columns:
   - {name: F-score, value: test.f_score, interval: true}

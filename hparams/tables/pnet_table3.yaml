@@ -1,6 +1,6 @@
 title: "P-Net paper, Table 3: source and target singer"
 seeds: [1, 2, 3]
-overrides: {target_singer: MM}
+overrides: {target_singer: MM, split_by: utterance}   # the authors' protocol
 compare_with: P-Net
 columns:
   - {name: Source F, value: [test.source.f_score, test.f_score]}

@@ -1,6 +1,6 @@
 title: "P-Net paper, Table 4: each class's F-score on the target singer"
 seeds: [1, 2, 3]
-overrides: {target_singer: MM}
+overrides: {target_singer: MM, split_by: utterance}   # the authors' protocol
 compare_with: P-Net
 columns:
   - name: Breathy

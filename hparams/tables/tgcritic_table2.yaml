@@ -14,7 +14,7 @@ rows:
   - name: TG-Critic-1S
     base: tgcritic
     overrides: {strategy: one_step, number_of_epochs: 200}
-    quick: {number_of_epochs: 16}
+    quick: {number_of_epochs: 32}
     paper: {Precision A: "0.835", Precision M: "0.716", Precision I: "0.840",
             Recall A: "0.905", Recall M: "0.692", Recall I: "0.797", Accuracy: "0.798"}
   - name: TG-Critic-2S
@@ -24,7 +24,7 @@ rows:
   - name: CQT-Only
     base: tgcritic
     overrides: {timbre: false, number_of_epochs: 200}
-    quick: {number_of_epochs: 16}
+    quick: {number_of_epochs: 32}
     paper: {Precision A: "0.843", Precision M: "0.698", Precision I: "0.795",
             Recall A: "0.889", Recall M: "0.636", Recall I: "0.824", Accuracy: "0.782"}
   - name: TG-Simple

@@ -26,7 +26,7 @@ rows:
   - name: TG-Critic-1S
     base: tgcritic
     overrides: {strategy: one_step, number_of_epochs: 200}
-    quick: {number_of_epochs: 16}
+    quick: {number_of_epochs: 32}
     paper: {Parameters: "0.82M", Accuracy: "0.798", PESnQ accuracy: "0.800", PESnQ r: "0.927",
             NUS48E accuracy: "0.729", NUS48E r: "0.671"}
   - name: TG-Critic-2S

@@ -13,8 +13,9 @@ from pmsing.data.corpus import Utterance
 from pmsing.labels import CLASSES
 from pmsing.models import PhonationModel
 from singlab.cache import Cache, Recording, mapped
+from singlab.code import code_digest
 from singlab.parallel import parallel_map
-from singlab.registry import describe, source_digest
+from singlab.registry import describe
 from singlab.segments import IGNORE_INDEX, crop, to_frames
 
 
@@ -45,7 +46,7 @@ class Batch(NamedTuple):
 
 def cached_examples(utterances: Sequence[Utterance], model: PhonationModel, cache: Cache) -> list[Example]:
     """Computes the features that the cache lacks, a whole recording at a time."""
-    settings, hop = [describe(model.frontend), source_digest([model.frontend])], model.frontend.hop
+    settings, hop = [describe(model.frontend), code_digest([model.frontend, type(model)])], model.frontend.hop
 
     def locate(recording: Recording) -> tuple[Path, int]:
         path = cache.features(recording, settings, model.feature_blocks)

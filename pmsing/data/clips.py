@@ -1,4 +1,4 @@
-"""Sets of single-mode clips (VocalSet, Proutskova, Rouas, Yesiler), known by their file names."""
+"""Sets of single-mode clips (VocalSet, Proutskova, Rouas, Yesiler), known by their file names or folders."""
 
 import logging
 import re
@@ -7,14 +7,16 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-from pmsing.data.corpus import Corpus, Reading, Utterance, relative_name
+from pmsing.data.corpus import Corpus, Reading, Utterance, copies_among, relative_name
 from pmsing.data.splicing import splice, sung_stretches
+from pmsing.data.vocalset import parse_place, without_strays
 from pmsing.labels import MODES
-from singlab.audio import AUDIO_SUFFIXES
+from singlab.audio import AUDIO_SUFFIXES, find_audio
 from singlab.cache import Cache
-from singlab.errors import InputError
+from singlab.errors import InputError, some
 from singlab.files import find_files
 from singlab.segments import Segment
+from singlab.splits import UNUSED
 
 logger = logging.getLogger(__name__)
 
@@ -45,8 +47,15 @@ def parse_name(stem: str) -> ClipName | None:
         if match := re.fullmatch(pattern, stem.strip().lower()):
             parts = match.groupdict()
             recording = parts.get("recording") or "{pitch}-{word}-{vowel}".format(**parts)
-            return ClipName(collection, parts.get("singer", collection.lower()), recording, parts["word"])
+            # Some of VocalSet's names are out of order, as m1_straight_tone_scales_u is.
+            word = next((w for w in stem.lower().split("_") if w in ("breathy", *STAND_INS)), parts["word"])
+            return ClipName(collection, parts.get("singer", collection.lower()), recording, word)
     return None
+
+
+def identify(path: Path) -> ClipName | None:
+    take = parse_place(path)
+    return ClipName("VocalSet", *take) if take else parse_name(path.stem)
 
 
 class ClipCorpus(Corpus):
@@ -59,14 +68,14 @@ class ClipCorpus(Corpus):
         pools = defaultdict(list)
         for clip in super().arrange(splits, cache, split_seed):
             pools[clip.singer, clip.split].append(clip)
-        return [u for key in sorted(pools) for u in splice(pools[key], cache, split_seed)]
+        return [u for key in sorted(pools) if key[1] != UNUSED for u in splice(pools[key], cache, split_seed)]
 
 
 def read_clips(folder: Path, reading: Reading) -> Corpus | None:
     """Clips at any depth. Those in another mode or technique are left out, unless `label_map` names it."""
-    names = {path: parse_name(path.stem) for path in find_files(folder, AUDIO_SUFFIXES)}
-    if not any(names.values()):
+    if not any(map(identify, find_files(folder, AUDIO_SUFFIXES))):
         return None
+    names = {path: identify(path) for path in without_strays(find_audio(folder))}
 
     def mode(word: str) -> str | None:
         label = reading.vocabulary.get(word) or STAND_INS.get(word)
@@ -82,8 +91,12 @@ def read_clips(folder: Path, reading: Reading) -> Corpus | None:
         clip = relative_name(path, folder)
         return [Utterance(clip, name.singer, name.recording, recording, 0, recording.duration, segments)]
 
-    # VocalSet's archive holds each file three times, sorted by singer, technique and vowel.
-    clips = list({c.recording.digest: c for c in reversed(reading.each(read, list(names)))}.values())[::-1]
+    # The published sets hold copies, which are no fault of the user's. A singer's folder knows best what a file is.
+    found = reading.each(read, list(names))
+    copies = copies_among(sorted(found, key=lambda clip: (not parse_place(clip.recording.path), "(" in clip.id)))
+    if copies:
+        logger.info("Clips left out, as they are copies of others: %s", some(copies))
+    clips = [clip for clip in found if clip.id not in copies]
     words = Counter(name.word for name in names.values() if name)
     if left := [f"{count} {word}" for word, count in sorted(words.items()) if mode(word) is None]:
         logger.info("Clips left out, as they are in none of the three modes: %s", ", ".join(left))

@@ -6,11 +6,13 @@ from pathlib import Path
 from statistics import mean
 from typing import Any, TypeVar
 
+from pmsing.labels import MODES
 from singlab.annotations import Vocabulary
 from singlab.cache import Cache, Recording
 from singlab.corpora import read_each
 from singlab.errors import Problems
 from singlab.files import digest
+from singlab.fingerprints import Fingerprints
 from singlab.segments import IGNORE, Segment
 
 Item = TypeVar("Item")
@@ -26,6 +28,7 @@ class Utterance:
     duration: float
     segments: tuple[Segment, ...]  # timed from `start`
     split: str = ""
+    spliced_from: tuple[str, ...] = ()  # if it is made of clips: the song, or source recording, of each segment
 
     @property
     def events(self) -> list[Segment]:
@@ -50,6 +53,7 @@ class Corpus:
     name: str
     utterances: tuple[Utterance, ...]
     note: str = ""  # what must be said beside any score on it
+    split_by: str = "song"  # unless the YAML says otherwise
 
     @property
     def singers(self) -> list[str]:
@@ -63,6 +67,36 @@ class Corpus:
     def arrange(self, splits: Mapping[str, str], cache: Cache, split_seed: int) -> list[Utterance]:
         """The utterances that a model sees, each marked with its split."""
         return [replace(utterance, split=splits[utterance.id]) for utterance in self.utterances]
+
+
+def copies_among(utterances: Sequence[Utterance]) -> dict[str, Utterance]:
+    """By id, each utterance that repeats another's sound, and that other. The first in `utterances` is the original."""
+    known, copies = Fingerprints(), {}
+    first_of_sound: dict[str, Utterance] = {}
+    first_of_stretch: dict[tuple[str, float, float], Utterance] = {}
+    for utterance in utterances:
+        sound = known.original(utterance.recording.fingerprint)
+        first = first_of_sound.setdefault(sound, utterance)
+        if first.recording.path == utterance.recording.path:
+            first = first_of_stretch.setdefault((sound, utterance.start, utterance.duration), utterance)
+        if first is not utterance:
+            copies[utterance.id] = first
+    return copies
+
+
+def describe_copies(utterances: Sequence[Utterance], copies: Mapping[str, Utterance]) -> list[str]:
+    """A line for each file that is a copy."""
+    lines = []
+    for copy, original in ((u, copies[u.id]) for u in utterances if u.id in copies):
+        apart = copy.recording.path != original.recording.path
+        first, second = (u.recording.path if apart else u.id for u in (copy, original))
+        lines.append(f"{first}: is a copy of {second}")
+    return list(dict.fromkeys(lines))
+
+
+def missing_modes(utterances: Sequence[Utterance]) -> list[str]:
+    found = {event.label for utterance in utterances for event in utterance.events}
+    return [mode for mode in MODES if mode not in found]
 
 
 def labels_digest(utterances: Sequence[Utterance]) -> str:

@@ -1,26 +1,38 @@
 """A corpus divided for one experiment: who is the source singer, and what is trained and tested on."""
 
+import logging
+from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
-from pmsing.data.corpus import Corpus, Utterance, labels_digest
+from pmsing.data.clips import ClipCorpus
+from pmsing.data.corpus import Corpus, Utterance, copies_among, describe_copies, labels_digest
 from pmsing.data.loading import load_corpus
 from singlab.cache import Cache
 from singlab.delimited import format_table
 from singlab.errors import InputError, suggestion
-from singlab.files import digest
-from singlab.splits import SPLITS, UNUSED, draw_splits
+from singlab.files import digest, name_key
+from singlab.splits import SPLITS, UNUSED, Seen, draw_splits
 from singlab.training.keys import CorpusKeys, Names
 
+logger = logging.getLogger(__name__)
+
 PAPER_SOURCE = "DM"
+PROTOCOLS = {
+    "utterance": "by utterance, as PMSing's authors do, so the songs that are tested are also trained on",
+    "song": "by song",
+    "singer": "by singer",
+}
 
 
 class DataKeys(CorpusKeys):
     """The YAML keys that choose and divide a phonation corpus."""
 
+    unhashed = CorpusKeys.unhashed | {"split_by"}  # the hash of the split itself stands in
+
     source_singer: Names = None
-    split_by: Literal["utterance", "song", "singer"] = "utterance"
+    split_by: Literal["auto", "utterance", "song", "singer"] = "auto"
     label_map: dict[str, str] = {}
 
 
@@ -30,6 +42,8 @@ class Dataset:
     sources: list[str]  # the singers whose labels are trained on
     splits: Mapping[str, str]  # of the corpus's own utterances or clips, by id
     utterances: list[Utterance]
+    split_by: str  # never auto
+    protocol: str  # the split, in words
 
     def part(self, split: str, singers: Sequence[str] | None = None) -> list[Utterance]:
         """A split of the source singers, or of `singers`."""
@@ -55,33 +69,27 @@ class Dataset:
 
 
 def _audio_key(utterance: Utterance) -> str:
-    return f"{utterance.recording.digest}@{utterance.start:.2f}+{utterance.duration:.2f}"
+    return f"{utterance.recording.fingerprint}@{utterance.start:.2f}+{utterance.duration:.2f}"
 
 
 def _inherited(utterances: Sequence[Utterance], seen: Mapping[str, str]) -> dict[str, str]:
     """The split of the earlier utterances that each overlaps, since corrected labels can move the cuts."""
-    spans: dict[str, list[tuple[float, float, str]]] = {}
-    for key, split in seen.items():
-        audio, _, times = key.partition("@")
-        start, duration = map(float, times.split("+"))
-        spans.setdefault(audio, []).append((start, start + duration, split))
-    result = {}
+    earlier, result = Seen(seen), {}
     for u in utterances:
-        first, last = (u.start + u.segments[0].onset, u.start + u.segments[-1].offset) if u.segments else (0, 1)
-        overlapping = [s for a, b, s in spans.get(u.recording.digest, []) if min(b, last) - max(a, first) > 0.02]
-        if overlapping:
-            result[u.id] = min(overlapping, key=SPLITS.index)
+        first, last = (u.segments[0].onset, u.segments[-1].offset) if u.segments else (0, u.duration)
+        if split := earlier.split_of(u.recording, u.start + first, u.start + last):
+            result[u.id] = split
     return result
 
 
 def known_singers(names: Sequence[str], corpus: Corpus, key: str) -> list[str]:
     """`names` as the corpus spells them."""
-    spellings = {s.casefold(): s for s in corpus.singers} | {s: s for s in corpus.singers}
+    spellings = {name_key(s): s for s in corpus.singers} | {s: s for s in corpus.singers}
     for name in names:
-        if name not in spellings and name.casefold() not in spellings:
+        if name not in spellings and name_key(name) not in spellings:
             hint = suggestion(name, corpus.singers)
             raise InputError(f"{key}: no singer '{name}'{hint}; the corpus has {', '.join(corpus.singers)}")
-    return sorted({spellings.get(name) or spellings[name.casefold()] for name in names})
+    return sorted({spellings.get(name) or spellings[name_key(name)] for name in names})
 
 
 def _sources(keys: DataKeys, corpus: Corpus) -> list[str]:
@@ -92,12 +100,68 @@ def _sources(keys: DataKeys, corpus: Corpus) -> list[str]:
     return known_singers(keys.source_singer, corpus, "source_singer")
 
 
-def _splits(keys: DataKeys, corpus: Corpus, sources: Sequence[str], seen: Mapping[str, str]) -> dict[str, str]:
-    by_singer = sources if keys.split_by == "singer" else []
-    groups = {
-        u.id: (u.singer, "") if u.singer in by_singer else corpus.group(u, keys.split_by) for u in corpus.utterances
-    }
-    return draw_splits(keys, groups, _inherited(corpus.utterances, seen))
+def _without_copies(utterances: Sequence[Utterance], sources: Sequence[str]) -> list[Utterance]:
+    """Of a recording and its copy, a source singer's stays, or else the one of the shorter name."""
+    copies = copies_among(sorted(utterances, key=lambda u: (u.singer not in sources, len(u.song), u.id)))
+    for line in describe_copies(utterances, copies):
+        logger.warning("%s, and is left out", line)
+    return [utterance for utterance in utterances if utterance.id not in copies]
+
+
+def _draw(
+    keys: DataKeys, corpus: Corpus, sources: Sequence[str], kept: Mapping[str, str], split_by: str
+) -> dict[str, str]:
+    """Each singer is divided on their own, but for those who have too few songs for that."""
+    groups = {u.id: corpus.group(u, split_by) for u in corpus.utterances}
+    songs = Counter(stratum for _, stratum in set(groups.values()))
+    for u in corpus.utterances:
+        if split_by == "singer" and u.singer in sources:
+            groups[u.id] = u.singer, ""
+        elif split_by == "song" and u.singer in sources and 0 < songs[u.singer] < len(SPLITS):
+            groups[u.id] = groups[u.id][0], ""  # such singers are divided together
+    splits = draw_splits(keys, groups, kept)
+
+    def of(singers: Sequence[str], split: str) -> list[Utterance]:
+        return [u for u in corpus.utterances if u.singer in singers and splits[u.id] == split]
+
+    def test_one_song(singers: Sequence[str]) -> None:
+        """For those who have one or two: the song that was drawn to validate, or else the only one."""
+        if not of(singers, "test"):
+            unheard = (u for u in of(singers, "valid") or of(singers, "train") if kept.get(u.id, "test") == "test")
+            splits.update(dict.fromkeys((u.id for u in unheard), "test"))
+
+    if keys.folds is None:
+        for singer in set(corpus.singers) - set(sources):
+            test_one_song([singer])
+        if split_by == "song" and of(sources, "valid"):
+            test_one_song(sources)
+    if split_by == "song" and not of(sources, "valid"):  # no song is left to validate, so some training utterances do
+        spare = [u.id for u in reversed(of(sources, "train")) if u.id not in kept]
+        earlier = [u.id for u in of(sources, "train") if kept.get(u.id) == "valid"]
+        splits |= dict.fromkeys(earlier or spare[: len(spare) // 4 or len(spare) > 1], "valid")
+    return splits
+
+
+def _splits(
+    keys: DataKeys, corpus: Corpus, sources: Sequence[str], seen: Mapping[str, str]
+) -> tuple[dict[str, str], str, str]:
+    """The split of each utterance that is used, what it is split by, and that in words."""
+    kept = _inherited(corpus.utterances, seen)
+    split_by = corpus.split_by if keys.split_by == "auto" else keys.split_by
+    if keys.splits is not None:
+        splits = draw_splits(keys, {u.id: ("", "") for u in corpus.utterances}, kept)
+        used = _without_copies([u for u in corpus.utterances if splits[u.id] != UNUSED], sources)
+        return {u.id: splits[u.id] for u in used}, split_by, f"as in {keys.splits.name}"
+    corpus = replace(corpus, utterances=tuple(_without_copies(corpus.utterances, sources)))
+    kept = {u.id: kept[u.id] for u in corpus.utterances if u.id in kept}
+    splits = _draw(keys, corpus, sources, kept, split_by)
+    if isinstance(corpus, ClipCorpus):
+        return splits, split_by, PROTOCOLS["singer"] if split_by == "singer" else "by source recording"
+    tested = any(splits[u.id] == "test" for u in corpus.utterances if u.singer in sources)
+    if keys.split_by == "auto" and split_by == "song" and not tested and keys.folds is None:
+        words = "by utterance, as there is no song to hold out, so the songs that are tested are also trained on"
+        return _draw(keys, corpus, sources, kept, "utterance"), "utterance", words
+    return splits, split_by, PROTOCOLS[split_by]
 
 
 def corpus_of(keys: DataKeys) -> Corpus:
@@ -112,9 +176,10 @@ def corpus_of(keys: DataKeys) -> Corpus:
 def divide(keys: DataKeys, corpus: Corpus, seen: Mapping[str, str]) -> Dataset:
     """`seen` is `Dataset.seen` of the model that the run starts from, if any."""
     sources = _sources(keys, corpus)
-    splits = _splits(keys, corpus, sources, seen)
+    used, split_by, protocol = _splits(keys, corpus, sources, seen)
+    splits = {u.id: used.get(u.id, UNUSED) for u in corpus.utterances}
     arranged = corpus.arrange(splits, Cache(keys.cache_folder), keys.split_seed)
-    return Dataset(corpus, sources, splits, [u for u in arranged if u.split != UNUSED])
+    return Dataset(corpus, sources, splits, [u for u in arranged if u.split != UNUSED], split_by, protocol)
 
 
 def require(dataset: Dataset, splits: Sequence[str], singers: Sequence[str]) -> None:

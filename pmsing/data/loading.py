@@ -10,7 +10,7 @@ from pmsing.data.corpus import Corpus, Reading
 from pmsing.data.pmsing import read_song_layout, read_utterance_layout
 from pmsing.labels import vocabulary
 from singlab.cache import Cache
-from singlab.corpora import Readers, corpus_name
+from singlab.corpora import Readers, corpus_name, log_faults
 from singlab.errors import InputError, Problems
 
 READERS = Readers([read_utterance_layout, read_song_layout, read_clips])
@@ -30,4 +30,5 @@ def load_corpus(
         raise InputError(f"{folder}: holds the utterance {twice[0]} twice")
     if not any(utterance.events for utterance in corpus.utterances):
         raise InputError(f"{folder}: holds no breathy, neutral or pressed singing")
+    log_faults(utterance.recording for utterance in corpus.utterances)
     return replace(corpus, name=corpus_name(corpus.name, (u.recording.path for u in corpus.utterances)))

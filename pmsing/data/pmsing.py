@@ -1,5 +1,6 @@
 """PMSing in its two layouts. The song layout also holds users' own labelled recordings."""
 
+import logging
 import re
 from collections import defaultdict
 from collections.abc import Sequence
@@ -9,11 +10,13 @@ from typing import Any
 
 from pmsing.data.corpus import Corpus, Reading, Utterance, relative_name
 from singlab.annotations import ANNOTATION_SUFFIXES, Entry, check, is_annotation, read_annotation
-from singlab.audio import AUDIO_SUFFIXES
+from singlab.audio import AUDIO_SUFFIXES, find_audio
 from singlab.delimited import number
-from singlab.errors import InputError, Problems
-from singlab.files import find_files, read_json
+from singlab.errors import InputError, Problems, some
+from singlab.files import find_files, name_key, read_json
 from singlab.segments import IGNORE, Segment, crop
+
+logger = logging.getLogger(__name__)
 
 MANIFEST = re.compile(r"PMSing_(.+)_corrected\.json", re.IGNORECASE)
 MANIFEST_RATE = 48_000  # a manifest's times are samples at this rate, whatever the audio's own
@@ -31,7 +34,7 @@ def read_utterance_layout(folder: Path, reading: Reading) -> Corpus | None:
         return None
     by_name = defaultdict(list)
     for path in find_files(folder, AUDIO_SUFFIXES):
-        by_name[path.name.casefold()].append(path)
+        by_name[name_key(path.name)].append(path)
 
     def read(item: tuple[Path, str, str, Any]) -> list[Utterance]:
         manifest, singer, key, fields = item
@@ -42,7 +45,7 @@ def read_utterance_layout(folder: Path, reading: Reading) -> Corpus | None:
         with problems.collect(f"{place}: "):
             # A namesake in another singer's folder is not this file.
             others = {name for _, name in manifests} - {singer}
-            namesakes = [p for p in by_name[written.name.casefold()] if not others & set(p.relative_to(folder).parts)]
+            namesakes = [p for p in by_name[name_key(written.name)] if not others & set(p.relative_to(folder).parts)]
             recording = reading.cache.recording(_locate(written, manifest.parent, namesakes))
         segments = check(entries, reading.vocabulary, recording.duration if recording else None, problems)
         problems.raise_any()
@@ -57,7 +60,7 @@ def read_utterance_layout(folder: Path, reading: Reading) -> Corpus | None:
             if not isinstance(content := read_json(manifest), dict):
                 raise InputError(f"{manifest}: expected an object keyed by utterance")
             items += [(manifest, singer, key, fields) for key, fields in sorted(content.items())]
-    return Corpus("PMSing", tuple(reading.each(read, items)))
+    return Corpus("PMSing", tuple(reading.each(read, items)), split_by="utterance")  # as its authors
 
 
 def _manifest_entries(place: str, fields: Any) -> list[Entry]:
@@ -76,7 +79,11 @@ def _manifest_entries(place: str, fields: Any) -> list[Entry]:
         raise InputError(f"{place}: {error}") from None
     if entries and 0 < max(entry.offset for entry in entries) < 0.002:
         raise InputError(f"{place}: the times look like seconds; they must be samples at 48 kHz")
-    return [entry for entry in entries if entry.offset != entry.onset]  # as the authors' loader does
+    if empty := [
+        e.place for e in entries if e.offset == e.onset and e.text != "0"
+    ]:  # the authors' loader drops them too
+        logger.warning("Left out, as it has no length: %s", some(empty))
+    return [entry for entry in entries if entry.offset != entry.onset]
 
 
 def _locate(written: PurePosixPath, home: Path, candidates: Sequence[Path]) -> Path:
@@ -101,10 +108,11 @@ def read_song_layout(folder: Path, reading: Reading) -> Corpus | None:
     songs = find_files(folder, AUDIO_SUFFIXES)
     annotations = defaultdict(list)
     for path in find_files(folder, ANNOTATION_SUFFIXES):
-        annotations[relative_name(path, folder).casefold()].append(path)
-    names = {relative_name(path, folder).casefold() for path in songs}
+        annotations[name_key(relative_name(path, folder))].append(path)
+    names = {name_key(relative_name(path, folder)) for path in songs}
     if not names & annotations.keys():
         return None
+    find_audio(folder)  # names what is skipped
     root = folder  # an archive's wrapping folders are not singers
     while len(tops := {song.relative_to(root).parts[0] for song in songs}) == 1 and all(
         len(song.relative_to(root).parts) > 2 for song in songs
@@ -113,7 +121,7 @@ def read_song_layout(folder: Path, reading: Reading) -> Corpus | None:
 
     def read(path: Path) -> list[Utterance]:
         problems, recording, segments = Problems(), None, []
-        beside = annotations.get(relative_name(path, folder).casefold(), [])
+        beside = annotations.get(name_key(relative_name(path, folder)), [])
         with problems.collect():
             recording = reading.cache.recording(path)
         with problems.collect():

@@ -14,7 +14,7 @@ from singlab.errors import InputError
 from singlab.files import read_json, write_json
 from singlab.segments import Segment, runs
 
-VERSION = 1  # part of the cache key: raise it with any change to the result
+VERSION = 2  # part of the cache key: raise it with any change to the result
 SILENCE_DB = 25  # below a clip's loudest part
 MIN_EVENT, MAX_EVENT = 0.25, 2.0  # seconds
 FADE = 0.02
@@ -47,9 +47,9 @@ def splice(clips: Sequence[Utterance], cache: Cache, split_seed: int) -> list[Ut
     utterances = []
     for name, rows in read_json(folder / "segments.json").items():
         recording = cache.recording(folder / f"{name}.wav")
-        segments = tuple(Segment(*row) for row in rows)
+        segments, songs = tuple(Segment(*row[:3]) for row in rows), tuple(row[3] for row in rows)
         name = f"{singer}/{split}_{name}"
-        utterances.append(Utterance(name, singer, split, recording, 0, recording.duration, segments, split))
+        utterances.append(Utterance(name, singer, split, recording, 0, recording.duration, segments, split, songs))
     return utterances
 
 
@@ -67,16 +67,17 @@ def _write_utterances(clips: Sequence[Utterance], folder: Path, rng: np.random.G
     order = rng.permutation(len(draws)).tolist()
     result: dict[str, list] = {}
     while order:
-        pieces = []
+        pieces, songs = [], []
         for _ in range(min(int(rng.integers(2, 9)), len(order))):
             clip, stretch = draws[order.pop()]
+            songs.append(clip.song)
             length = rng.uniform(max(MIN_EVENT, min(stretch.duration, 1) / 2), min(stretch.duration, MAX_EVENT))
             start = stretch.onset + rng.uniform(0, 1) * (stretch.duration - length)
             pieces.append((load(clip.recording.path)[int(start * rate) :][: int(length * rate)], stretch.label))
         samples, segments = _join(pieces, rate, rng)
         name = f"{len(result) + 1:04}"
         write_wav(folder / f"{name}.wav", samples, rate)
-        result[name] = segments
+        result[name] = [[*segment, song] for segment, song in zip(segments, songs, strict=True)]
     return result
 
 

@@ -93,5 +93,6 @@ def random_voices(cache: Cache, count: int, seed: int) -> list[Utterance]:
     for index, rows in enumerate(read_json(folder / "segments.json")):
         recording, split = cache.recording(folder / f"{index}.wav"), {0: "valid", 1: "test"}.get(index % 20, "train")
         segments = tuple(Segment(*row) for row in rows)
-        utterances.append(Utterance(f"voice{index}", "voices", "", recording, 0, recording.duration, segments, split))
+        name = f"voice{index}"
+        utterances.append(Utterance(name, "voices", name, recording, 0, recording.duration, segments, split))
     return utterances

@@ -2,11 +2,11 @@
 
 from typing import Literal
 
-from pydantic import PositiveInt
 from torch import Tensor, nn
 
 from pmsing.labels import CLASSES
 from singlab.errors import InputError
+from singlab.limits import Few, Size, Width, Widths
 from singlab.registry import register
 from singlab.sequences import BiRNN, ConvBlock, Padding
 
@@ -21,13 +21,13 @@ class CRNN(nn.Module):
 
     def __init__(
         self,
-        input_size: PositiveInt = 384,
-        widths: tuple[PositiveInt, ...] = (256, 256, 256, 128, 128, 128, 128, 128, 128, 128, 128),
-        kernel_size: PositiveInt = 5,
+        input_size: Size = 384,
+        widths: Widths = (256, 256, 256, 128, 128, 128, 128, 128, 128, 128, 128),
+        kernel_size: Few = 5,
         residual: bool = True,
         rnn: Literal["lstm", "gru", "none"] | None = "lstm",
-        rnn_size: PositiveInt = 128,
-        rnn_layers: PositiveInt = 5,
+        rnn_size: Width = 128,
+        rnn_layers: Few = 5,
     ) -> None:
         super().__init__()
         if kernel_size % 2 == 0 or not widths:

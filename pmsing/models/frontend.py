@@ -4,11 +4,12 @@ import math
 from collections.abc import Iterable
 
 import torch
-from pydantic import NonNegativeFloat, PositiveFloat, PositiveInt
+from pydantic import NonNegativeFloat, PositiveFloat
 from torch import Tensor, nn
 from torch.nn import functional as F
 
 from singlab.errors import InputError
+from singlab.limits import Bands, Milliseconds, Rate, Size
 from singlab.registry import register
 
 FLOOR_DB = -100.0
@@ -37,13 +38,13 @@ class LogMel(nn.Module):
 
     def __init__(
         self,
-        sample_rate: PositiveInt = 48_000,
-        n_fft: PositiveInt = 2048,
-        n_mels: PositiveInt = 128,
+        sample_rate: Rate = 48_000,
+        n_fft: Size = 2048,
+        n_mels: Bands = 128,
         f_min: NonNegativeFloat = 0,
         f_max: PositiveFloat = 16_000,
-        win_ms: PositiveFloat = 25,
-        hop_ms: PositiveFloat = 10,
+        win_ms: Milliseconds = 25,
+        hop_ms: Milliseconds = 10,
         deltas: bool = True,
     ) -> None:
         super().__init__()

@@ -2,11 +2,12 @@
 
 from typing import Annotated
 
-from pydantic import Field, PositiveInt
+from pydantic import Field
 from torch import Tensor, nn
 from torch.nn import functional as F
 
 from pmsing.labels import CLASSES
+from singlab.limits import Size, Width, Widths
 from singlab.registry import register
 from singlab.sequences import Padding
 
@@ -26,10 +27,10 @@ class DilatedBlock(nn.Module):
 class LiteNet(nn.Module):
     def __init__(
         self,
-        input_size: PositiveInt,
-        frame_width: PositiveInt = 128,
-        width: PositiveInt = 64,
-        dilations: tuple[PositiveInt, ...] = (1, 2, 4, 8, 16, 1),
+        input_size: Size,
+        frame_width: Width = 128,
+        width: Width = 64,
+        dilations: Widths = (1, 2, 4, 8, 16, 1),
         dropout: Annotated[float, Field(ge=0, lt=1)] = 0,
     ) -> None:
         super().__init__()

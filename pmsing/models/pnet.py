@@ -4,11 +4,12 @@ from collections.abc import Sequence
 from typing import Literal
 
 import torch
-from pydantic import NonNegativeFloat, PositiveInt
+from pydantic import NonNegativeFloat
 from torch import Tensor, nn
 
 from pmsing.labels import CLASSES
 from singlab.errors import InputError
+from singlab.limits import Few, Size, Width, Widths
 from singlab.registry import register
 from singlab.sequences import BiRNN, ConvBlock, ConvLayer, Padding, max_pool, upsample
 
@@ -75,17 +76,17 @@ class PNet(nn.Module):
 
     def __init__(
         self,
-        input_size: PositiveInt = 384,
-        depth: PositiveInt = 5,
-        encoder_widths: tuple[PositiveInt, ...] = (256, 256, 256, 128, 128, 128),
-        decoder_width: PositiveInt = 128,
-        kernel_size: PositiveInt = 5,
+        input_size: Size = 384,
+        depth: Few = 5,
+        encoder_widths: Widths = (256, 256, 256, 128, 128, 128),
+        decoder_width: Width = 128,
+        kernel_size: Few = 5,
         skip_connections: bool = True,
         upsampling: Literal["transposed", "linear"] = "transposed",
         rnn: Literal["lstm", "gru", "none"] | None = "lstm",
         rnn_placement: Literal["per_block", "shared"] = "per_block",
-        rnn_size: PositiveInt = 128,
-        rnn_layers: PositiveInt = 1,
+        rnn_size: Width = 128,
+        rnn_layers: Few = 1,
         ensemble: Literal["probabilities", "logits"] = "probabilities",
         ensemble_weights: tuple[NonNegativeFloat, ...] = (1.0,),
     ) -> None:

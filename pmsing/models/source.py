@@ -1,11 +1,11 @@
 """Features of the voice source: harmonics and the noise between them, read at the pitch and relative to the level."""
 
 import torch
-from pydantic import PositiveFloat, PositiveInt
 from torch import Tensor
 from torch.nn import functional as F
 
 from pmsing.models.frontend import LogMel
+from singlab.limits import Bands, Few, Milliseconds
 from singlab.pitch import N_FFT, RATE, WINDOW, PitchTracker
 from singlab.registry import register
 
@@ -23,7 +23,7 @@ class VoiceSource(LogMel):
     turns: Tensor
     multiples: Tensor
 
-    def __init__(self, n_mels: PositiveInt = 32, harmonics: PositiveInt = 8, hop_ms: PositiveFloat = 20) -> None:
+    def __init__(self, n_mels: Bands = 32, harmonics: Few = 8, hop_ms: Milliseconds = 20) -> None:
         super().__init__(RATE, N_FFT, n_mels, 40, BANDS_HZ[-1], 1000 * WINDOW / RATE, hop_ms, deltas=False)
         self.tracker = PitchTracker()
         self.reaches = [round(seconds / self.hop) for seconds in NEARBY_SECONDS]

@@ -4,12 +4,13 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 import torch
-from pydantic import NonNegativeFloat, PositiveFloat, PositiveInt
+from pydantic import NonNegativeFloat, PositiveFloat
 from torch import Tensor, nn
 from torch.nn import functional as F
 
 from pmsing.labels import MODES
 from pmsing.models.frontend import LogMel
+from singlab.limits import Bands, Rate, Size, Widths
 from singlab.registry import register
 from singlab.segments import runs
 from singlab.sequences import Padding
@@ -26,9 +27,9 @@ class VowelMel(LogMel):
 
     def __init__(
         self,
-        sample_rate: PositiveInt = 48_000,
-        n_fft: PositiveInt = 2048,
-        n_mels: PositiveInt = 128,
+        sample_rate: Rate = 48_000,
+        n_fft: Size = 2048,
+        n_mels: Bands = 128,
         f_max: PositiveFloat = 16_000,
     ) -> None:
         super().__init__(sample_rate, n_fft, n_mels, f_max=f_max, deltas=False)
@@ -106,9 +107,9 @@ class VDRANN(nn.Module):
 
     def __init__(
         self,
-        input_size: PositiveInt = 129,
-        widths: tuple[PositiveInt, ...] = (32, 64, 128),
-        patch_frames: PositiveInt = 32,
+        input_size: Size = 129,
+        widths: Widths = (32, 64, 128),
+        patch_frames: Bands = 32,
         vowel_range_db: NonNegativeFloat = 12,
         vowel_dip_db: PositiveFloat = 1,
     ) -> None:

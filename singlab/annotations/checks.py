@@ -4,7 +4,8 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from singlab.errors import InputError, Problems
-from singlab.segments import IGNORE, REST, Segment
+from singlab.files import name_key
+from singlab.segments import IGNORE, MAX_SECONDS, REST, Segment
 
 # Editors round times and hands slip. Overlaps and overruns this small are trimmed, not reported.
 OVERLAP_SLACK = 0.0101
@@ -16,14 +17,14 @@ class Vocabulary:
 
     def __init__(self, labels: Sequence[str], *aliases: Mapping[str, str]) -> None:
         self.labels = tuple(labels)
-        self._known = {label: label for label in (*labels, REST, IGNORE)}
+        self._known = {name_key(label): label for label in (*labels, REST, IGNORE)}
         for mapping in aliases:
             if unknown := [label for label in mapping.values() if self.get(label) is None]:
                 raise InputError(f"label_map: '{unknown[0]}' is not one of {self}")
-            self._known |= {text.strip().casefold(): self[label] for text, label in mapping.items()}
+            self._known |= {name_key(text.strip()): self[label] for text, label in mapping.items()}
 
     def get(self, text: str) -> str | None:
-        return self._known.get(text.strip().casefold())
+        return self._known.get(name_key(text.strip()))
 
     def __getitem__(self, text: str) -> str:
         if (label := self.get(text)) is None:
@@ -59,6 +60,8 @@ def check(
             label = vocabulary[entry.text]
             if onset < 0:
                 raise InputError(f"starts at {onset:g} s, before the audio")
+            if max(onset, offset) > MAX_SECONDS:
+                raise InputError(f"{max(onset, offset):g} s is past the limit of {MAX_SECONDS // 3600} hours")
             if offset == onset:
                 raise InputError(f"'{entry.text}' at {onset:g} s is a point; it needs a start and an end")
             if offset < onset:

@@ -4,13 +4,13 @@ import re
 from pathlib import Path
 
 from singlab.annotations.checks import Entry, Vocabulary, check
+from singlab.annotations.textgrid import is_textgrid, textgrid_entries
 from singlab.delimited import Row, number, read_table
-from singlab.errors import InputError, Problems
+from singlab.errors import InputError, Problems, naming
 from singlab.files import read_json, read_text
 from singlab.segments import Segment
 
 ANNOTATION_SUFFIXES = (".csv", ".tsv", ".txt", ".lab", ".textgrid", ".json")
-TIER = "phonation"
 COLUMNS = {
     "onset": ("onset", "start", "begin", "start time", "onset time", "begin time", "tmin"),
     "offset": ("offset", "end", "stop", "end time", "offset time", "tmax"),
@@ -29,14 +29,7 @@ def read_annotation(path: Path, vocabulary: Vocabulary, duration: float | None =
     Raises one `InputError` that lists every fault with its line.
     """
     problems = Problems()
-    if path.suffix.lower() == ".json":
-        entries = _json_entries(path)
-    elif "ooTextFile" in (text := read_text(path))[:200]:
-        entries = _textgrid_entries(path, text, vocabulary)
-    elif not text.strip() and path.suffix.lower() != ".txt":  # as Audacity writes no labels
-        raise InputError(f"{path}: the file is empty")
-    else:
-        entries = _table_entries(path, text, vocabulary, problems)
+    entries = _entries(path, vocabulary, problems)
     if entries and all(entry.onset == entry.offset for entry in entries):
         raise InputError(f"{entries[0].place}: the file holds only point markers; a segment needs a range")
     segments = check(entries, vocabulary, duration, problems)
@@ -45,11 +38,25 @@ def read_annotation(path: Path, vocabulary: Vocabulary, duration: float | None =
 
 
 def is_annotation(path: Path, vocabulary: Vocabulary) -> bool:
-    """False for the read-me or the list of songs that lies among annotation files."""
+    """False for the read-me or the list of songs that lies among annotation files, and true for a faulty one."""
     try:
-        return bool(read_annotation(path, vocabulary))
+        entries = _entries(path, vocabulary, Problems())
     except InputError:
-        return False
+        return path.suffix.lower() in (".textgrid", ".lab")
+    return any(vocabulary.get(entry.text) for entry in entries)
+
+
+def _entries(path: Path, vocabulary: Vocabulary, problems: Problems) -> list[Entry]:
+    if path.suffix.lower() == ".json":
+        return _json_entries(path)
+    with naming(path), path.open("rb") as file:
+        if file.read(12) == b"ooBinaryFile":
+            raise InputError(f"{path}: a binary Praat file; in Praat, choose 'Save as text file'")
+    if is_textgrid(text := read_text(path)):
+        return textgrid_entries(path, text, vocabulary)
+    if not text.strip() and path.suffix.lower() != ".txt":  # as Audacity writes no labels
+        raise InputError(f"{path}: the file is empty")
+    return _table_entries(path, text, vocabulary, problems)
 
 
 def _seconds(text: str, time_format: str = "") -> float:
@@ -73,12 +80,20 @@ def _starts_with_times(row: Row) -> bool:
     return len(row.cells) >= 2 and _is_time(row[0]) and _is_time(row[1])
 
 
+def _is_mistyped_segment(row: Row, vocabulary: Vocabulary) -> bool:
+    """Tells a first row such as `O.5, 1.2s, breathy` from a title."""
+    return bool(vocabulary.get(row[2])) and re.search(r"\d", row[0] + row[1]) is not None
+
+
 def _table_entries(path: Path, text: str, vocabulary: Vocabulary, problems: Problems) -> list[Entry]:
     table = read_table(path, text, COLUMNS, ("onset", "label"), _starts_with_times)
     columns, rows = table.columns, table.rows
+    for row in table.above:
+        if _starts_with_times(row) and any(map(vocabulary.get, row.cells[2:])):
+            problems.add(f"{path}:{row.line}: a segment stands above the header")
     if not columns:
         rows = [row for row in rows if row[0] != "\\"]  # Audacity's frequency range for the label above
-        while rows and not _is_time(rows[0][0]) and not (_is_time(rows[0][1]) and vocabulary.get(rows[0][2])):
+        while rows and not _is_time(rows[0][0]) and not _is_mistyped_segment(rows[0], vocabulary):
             title = rows.pop(0)
             if re.search(r"\b(dur|duration|length|ms|samples)\b", " ".join(title.cells).replace("_", " "), re.I):
                 problems.add(f"{path}:{title.line}: name the columns onset, offset, label, in seconds")
@@ -116,36 +131,6 @@ def _table_entries(path: Path, text: str, vocabulary: Vocabulary, problems: Prob
             entries.append(Entry(f"{path}:{row.line}", onset, offset, label, confidence))
         except InputError as error:
             problems.add(f"{path}:{row.line}: {error}")
-    return entries
-
-
-def _textgrid_entries(path: Path, text: str, vocabulary: Vocabulary) -> list[Entry]:
-    """The interval tier named `TIER`; else the only one, or the only one that is mostly in our labels."""
-    from praatio.utilities import errors, textgrid_io
-
-    try:
-        tiers = textgrid_io.parseTextgridStr(text.rstrip() + "\n", includeEmptyIntervals=False)["tiers"]
-        found = {
-            tier["name"]: [(float(start), float(end), label) for start, end, label in tier["entries"]]
-            for tier in tiers
-            if tier["class"] == "IntervalTier"
-        }
-    except (errors.PraatioException, ValueError, IndexError, AttributeError):
-        raise InputError(f"{path}: not a complete Praat TextGrid") from None
-    known = {name: [vocabulary.get(row[2]) is not None for row in rows] for name, rows in found.items()}
-    ours = [name for name, flags in known.items() if sum(flags) > len(flags) / 2]
-    names = [name for name in found if name.strip().casefold() == TIER] or ours or list(found)
-    if len(names) != 1:
-        raise InputError(f"{path}: name one interval tier '{TIER}'; found {', '.join(found) or 'none'}")
-
-    entries = []
-    position = max(text.find(f'"{names[0]}"'), 0)
-    line = 1 + text.count("\n", 0, position)
-    for onset, offset, label in found[names[0]]:
-        following = max(text.find(label.replace('"', '""') + '"', position + 1), position)
-        line, position = line + text.count("\n", position, following), following + len(label)
-        if label.strip():
-            entries.append(Entry(f"{path}:{line}", onset, offset, label))
     return entries
 
 

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import asdict
 from typing import NamedTuple
 
-from singlab.annotations.readers import TIER
+from singlab.annotations.textgrid import TIER
 from singlab.delimited import format_table
 from singlab.segments import Segment
 

@@ -43,9 +43,13 @@ def dcase_scores(pairs: Sequence[Pair], labels: Sequence[str], tolerance: float)
 
 def _summary(scorer: Any) -> dict[str, float | None]:
     overall = scorer.results_overall_metrics()
+    # sed_eval's own mean leaves out a class that is never detected, or never true, whose F-score is 0.
+    counts = [(own["Ntp"], own["Nref"] + own["Nsys"]) for own in scorer.class_wise.values()]
+    by_class = [2 * hits / total for hits, total in counts if total]
+    total = scorer.overall["Nref"] + scorer.overall["Nsys"]
     figures = {
-        "micro_f_score": overall["f_measure"]["f_measure"],
-        "macro_f_score": scorer.results_class_wise_average_metrics()["f_measure"]["f_measure"],
+        "micro_f_score": 2 * scorer.overall["Ntp"] / total if total else math.nan,
+        "macro_f_score": sum(by_class) / len(by_class) if by_class else math.nan,
         "error_rate": overall["error_rate"]["error_rate"] if scorer.overall["Nref"] else math.nan,
     }
     return {name: float(value) if math.isfinite(value) else None for name, value in figures.items()}

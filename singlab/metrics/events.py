@@ -37,6 +37,12 @@ class Tally:
     def __getitem__(self, index: np.ndarray) -> "Tally":
         return Tally(self.rule, self.tolerance, self.labels, self.events[index], self.frames[index])
 
+    def counted(self, steps: Sequence[str]) -> np.ndarray:
+        """Which recordings bear on the score at `steps`, such as ("per_class", "breathy", "f_score")."""
+        if steps[0] == "per_class":
+            return self.events[:, self.labels.index(steps[1])].sum(axis=1) > 0
+        return self.frames[:, 1] > 0 if steps[0] == "frame_accuracy" else self.events.sum(axis=(1, 2)) > 0
+
     def scores(self) -> dict[str, Any]:
         """Fractions. A score with nothing to count, such as an error rate without events, is None."""
         per_class: dict[str, dict[str, Any]] = {

@@ -1,5 +1,6 @@
 """Where a report's pages go: one page, or a page per recording and an index."""
 
+import os
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
@@ -19,7 +20,7 @@ class ReportWriter:
         self.path, self.channel = path, channel
         folder = path.with_name(f"{path.stem}_pages")
         self.pages = {file: folder / f"{name}.html" if len(files) > 1 else path for file, name in files.items()}
-        for page in filter(Path.exists, {path, *self.pages.values()}):
+        for page in filter(os.path.exists, {path, *self.pages.values()}):
             with page.open("rb") as file:
                 if GENERATOR.encode() not in file.read(200):
                     raise InputError(f"{page}: exists and is not a singlab report; name another page")

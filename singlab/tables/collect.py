@@ -1,7 +1,7 @@
 """From finished runs to a table's figures."""
 
 import functools
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from statistics import mean, stdev
 from typing import Any
@@ -9,12 +9,10 @@ from typing import Any
 import numpy as np
 
 from singlab.files import read_json
-from singlab.metrics.bootstrap import interval
+from singlab.metrics.bootstrap import Resampled, Statistic, interval
 from singlab.tables.jobs import Job, Table
 from singlab.tables.spec import Column, Row
 from singlab.training.run import RESULTS, Run
-
-Statistic = Callable[[np.ndarray], float | None]
 
 
 @dataclass
@@ -64,17 +62,17 @@ def _value(results: Mapping[str, Any], paths: Sequence[str]) -> tuple[str, float
     return None
 
 
-def _mean_over_seeds(found: Sequence[tuple[Run, str]]) -> tuple[list[str], Statistic] | None:
-    """The test items, and the cell's value on a resample of them. Every seed gets the same resample."""
+def _mean_over_seeds(found: Sequence[tuple[Run, str]]) -> Resampled | None:
+    """The cell's value on a resample of the test items. Every seed gets the same resample."""
     parts = [run.settings.recipe.resampled(run.folder, path) for run, path in found]
-    if not parts or any(part is None or part[0] != parts[0][0] for part in parts):
+    if not parts or any(part is None or part.items != parts[0].items for part in parts):
         return None
 
     def statistic(index: np.ndarray) -> float | None:
-        values = [score(index) for _, score in parts]
+        values = [part.score(index) for part in parts]
         return None if None in values else mean(values)
 
-    return parts[0][0], statistic
+    return parts[0]._replace(score=statistic, support=min(part.support for part in parts))
 
 
 def _difference(ours: Statistic, theirs: Statistic, index: np.ndarray) -> float | None:
@@ -85,7 +83,7 @@ def _difference(ours: Statistic, theirs: Statistic, index: np.ndarray) -> float 
 def collect(table: Table, finished: Mapping[str, Run | None], faults: Mapping[str, str]) -> Collected:
     """`finished` and `faults` are keyed by the jobs' names."""
     collected, spec = Collected(), table.spec
-    statistics: dict[tuple[str, str], tuple[list[str], Statistic] | None] = {}
+    statistics: dict[tuple[str, str], Resampled | None] = {}
     for row in spec.rows:
         jobs = [str(Job(row, seed)) for seed in spec.seeds]
         collected.gaps += [f"{job}: {faults.get(job, 'not run yet')}" for job in jobs if finished[job] is None]
@@ -110,19 +108,17 @@ def collect(table: Table, finished: Mapping[str, Run | None], faults: Mapping[st
 
 def _add_intervals(
     collected: Collected,
-    statistics: Mapping[tuple[str, str], Any],
+    statistics: Mapping[tuple[str, str], Resampled | None],
     row: Row,
     column: Column,
     other: str | None,
 ) -> None:
     if (ours := statistics.get((row.name, column.name))) is None:
         return
-    cell, items = collected.cells[row.name, column.name], ours[0]
-    cell.interval = interval(ours[1], len(items))
+    cell = collected.cells[row.name, column.name]
+    cell.interval = interval(ours.score, ours.units, ours.support, ours.cross_validated)
     theirs = statistics.get((str(other), column.name))
-    if other != row.name and theirs is not None and theirs[0] == items:  # pairing needs the same test items
-        difference = functools.partial(_difference, ours[1], theirs[1])
-        cell.difference, cell.difference_interval = (
-            difference(np.arange(len(items))),
-            interval(difference, len(items)),
-        )
+    if other != row.name and theirs is not None and theirs.items == ours.items:  # pairing needs the same test items
+        difference = functools.partial(_difference, ours.score, theirs.score)
+        cell.difference = difference(np.arange(len(ours.items)))
+        cell.difference_interval = interval(difference, ours.units, min(ours.support, theirs.support))

@@ -109,8 +109,10 @@ def results_sheet(table: Table, collected: Collected) -> Sheet:
         f"Corpus: {corpus}. Models: {_size(table)}. Hardware: {devices}.",
         f"{'Mean ± deviation over the seeds' if spec.seeds[1:] else 'Seed'} {', '.join(map(str, spec.seeds))}.",
     ]
+    if splits := [r["split"] for r in results if r.get("split")]:
+        notes.append(f"Split: {distinct(splits)}.")
     if any(cell.interval for cell in cells.values()):
-        notes.append("Brackets hold 95% bootstrap intervals over test items, paired for Δ.")
+        notes.append("Brackets hold 95% bootstrap intervals over the test set's songs or singers, paired for Δ.")
     if any(cell.paper for cell in cells.values()):
         notes.append("Paper: the printed value for the column to its left, on the paper's own data; not measured here.")
     notes += [

@@ -160,9 +160,10 @@ class BaseBrain(sb.Brain):
         self._require_finite({"sum of the weights": float(weights.sum())})
         lr = self.optimizer.param_groups[0]["lr"]
         if self.scheduler is not None:
-            # NewBob takes lower as better. SpeechBrain's other epoch-wise schedulers take the epoch.
+            # NewBob takes lower as better. The others take the epoch, which StepScheduler counts from 0.
             by_loss = isinstance(self.scheduler, sb.nnet.schedulers.NewBobScheduler)
-            _, next_lr = self.scheduler(scores["loss"] if by_loss else epoch)
+            from_zero = isinstance(self.scheduler, sb.nnet.schedulers.StepScheduler)
+            _, next_lr = self.scheduler(scores["loss"] if by_loss else epoch - from_zero)
             for group in self.optimizer.param_groups:
                 group["lr"] = float(next_lr)
         record = {

@@ -1,6 +1,7 @@
 """SpeechBrain checkpoints that a kill at any moment cannot damage."""
 
 import pickle
+import re
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -8,7 +9,7 @@ from speechbrain.utils.checkpoints import Checkpoint, Checkpointer
 
 from singlab.errors import InputError
 from singlab.files import atomic, remove
-from singlab.training.run import CHECKPOINT_PREFIX
+from singlab.training.run import CHECKPOINT_PREFIX, checkpoint_folders
 
 
 class AtomicCheckpointer(Checkpointer):
@@ -16,12 +17,17 @@ class AtomicCheckpointer(Checkpointer):
 
     def save_epoch(self, epoch: int, best_epoch: int, meta: Mapping[str, float]) -> None:
         with atomic(self._path(epoch), durable=True) as partial:
-            self.save_checkpoint({"epoch": epoch, **{k: float(v) for k, v in meta.items()}}, name=partial.name)
+            try:
+                self.save_checkpoint({"epoch": epoch, **{k: float(v) for k, v in meta.items()}}, name=partial.name)
+            except RuntimeError as error:  # as torch reports a write that failed
+                if not re.search("write failed|unexpected pos|iostream|open file failed|cannot be opened", str(error)):
+                    raise
+                raise InputError(f"{self._path(epoch)}: could not be written; is the disk full?") from None
         self.prune(epoch, best_epoch)
 
     def prune(self, epoch: int, best_epoch: int) -> None:
-        for path in self._list_checkpoint_dirs():
-            if path not in (self._path(epoch), self._path(best_epoch)):
+        for number, path in checkpoint_folders(self.checkpoints_dir.parent).items():
+            if number not in (epoch, best_epoch):
                 remove(path)
 
     def load_epoch(self, epoch: int, only: str | None = None) -> None:
@@ -35,7 +41,7 @@ class AtomicCheckpointer(Checkpointer):
         files = {file.stem: file for file in path.glob("*.ckpt")}
         try:
             loader.load_checkpoint(Checkpoint(path, {"end-of-epoch": True}, files))
-        except (RuntimeError, EOFError, ValueError, pickle.UnpicklingError) as error:
+        except (RuntimeError, OSError, EOFError, ValueError, pickle.UnpicklingError) as error:
             cause = " ".join(str(error).split())[:200]
             raise InputError(f"{path}: missing, damaged or from another model ({cause})") from None
 

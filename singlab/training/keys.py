@@ -5,6 +5,8 @@ from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, field_validator, model_validator
 
+from singlab.limits import MOST, Size
+
 
 def _names(value: Any) -> Any:
     if value is None:
@@ -29,12 +31,12 @@ class RunKeys(BaseModel):
     cache_folder: Path
     seed: int = Field(ge=0, lt=2**32)
     split_seed: int = Field(ge=0)
-    number_of_epochs: int = Field(ge=0)
-    batch_size: int = Field(ge=1)
+    number_of_epochs: int = Field(ge=0, le=MOST)
+    batch_size: Size
     lr: float = Field(gt=0, allow_inf_nan=False)
     precision: Literal["auto", "fp32", "bf16", "fp16"]
     device: str = "auto"
-    num_workers: int = Field(0, ge=0)
+    num_workers: int = Field(0, ge=0, le=256)
     max_grad_norm: float | None = Field(None, gt=0)
     pretrained: Path | None = None
 
@@ -63,7 +65,7 @@ class RunKeys(BaseModel):
 class CorpusKeys(RunKeys):
     """The keys that choose and divide a corpus, whatever its task."""
 
-    folds: int | None = Field(None, ge=2)
+    folds: int | None = Field(None, ge=2, le=MOST)
     fold: int = Field(0, ge=0)
     splits: Path | None = None
     skip_bad_files: bool = False

@@ -16,6 +16,7 @@ class Options:
     prepare_only: bool = False
     test_only: bool = False
     quick: bool = False
+    allow_changed_code: bool = False
 
 
 def split_overrides(parser: argparse.ArgumentParser, argv: Sequence[str]) -> tuple[argparse.Namespace, dict[str, str]]:
@@ -54,8 +55,9 @@ def parse_options(argv: Sequence[str], prog: str | None = None) -> Options:
     )
     parser.add_argument("yaml", metavar="YAML", help="a file, or the name of one of singlab's, such as pnet")
     parser.add_argument("--quick", action="store_true", help="apply the YAML's quick: settings, a size for 2 cores")
+    parser.add_argument("--allow_changed_code", action="store_true", help="go on in a folder that other code began")
     only = parser.add_mutually_exclusive_group()
     only.add_argument("--prepare_only", action="store_true", help="check the data and fill the cache")
     only.add_argument("--test_only", action="store_true", help="test the run's best checkpoint")
     known, overrides = split_overrides(parser, argv)
-    return Options(known.yaml, overrides, known.imports, known.prepare_only, known.test_only, known.quick)
+    return Options(overrides=overrides, **vars(known))

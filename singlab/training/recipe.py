@@ -4,25 +4,27 @@ import logging
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, ClassVar
 
-import numpy as np
 import torch
 from torch.utils.data import DataLoader
 
 from singlab.cache import Cache
+from singlab.code import code_hashes
 from singlab.device import device_name, pick_device, pick_precision, tune_cpu_training
 from singlab.errors import InputError
 from singlab.figures import Description
 from singlab.files import read_json, remove, write_json
+from singlab.metrics.bootstrap import Resampled
 from singlab.model_folder import PARTS, Model, model_digest
-from singlab.registry import describe, import_file, source_digest
+from singlab.registry import describe, import_file
 from singlab.training import team
 from singlab.training.brain import BaseBrain
 from singlab.training.keys import RunKeys
 from singlab.training.options import Options
-from singlab.training.run import RESULTS, Run, environment, trained_epochs
+from singlab.training.run import RESULTS, Run, holds_work, read_record, saved_epochs, trained_epochs
 from singlab.training.settings import Settings, Typed, load_settings
 
 logger = logging.getLogger(__name__)
@@ -35,6 +37,7 @@ class Recipe(ABC):
     objects: ClassVar[tuple[str, ...]]  # the YAML's entries that the recipe takes from `hparams`
     optional_objects: ClassVar[tuple[str, ...]] = ("brain",)
     scoring_keys: ClassVar[frozenset[str]] = frozenset()  # these can change without retraining
+    version_1_keys: ClassVar[Mapping[str, Any]] = {}  # what keys left at their defaults meant in such a run folder
 
     model_class: ClassVar[type[Model]]
 
@@ -44,6 +47,7 @@ class Recipe(ABC):
 
     def __init__(self, settings: Settings) -> None:
         tune_cpu_training()
+        settings = self._as_begun(settings)
         self.settings, self.hparams = settings, settings.build()
         pick_precision(settings.keys.precision, pick_device(settings.keys.device))  # refuses before any work
         if not settings.keys.number_of_epochs and settings.keys.pretrained is None:
@@ -53,6 +57,15 @@ class Recipe(ABC):
         self.model = self._model()
         self.parent = self.model.provenance
         self.inputs = {} if self.keys.pretrained is None else {"pretrained": model_digest(self.keys.pretrained)}
+
+    def _as_begun(self, settings: Settings) -> Settings:
+        """A run that was begun in a version 1 folder keeps the split that it had."""
+        keys, fields = settings.keys, type(settings.keys).model_fields
+        record = (folder := keys.output_folder) and read_record(folder)
+        if not folder or not record or record["first_version"] > 1 or not holds_work(folder):
+            return settings
+        unset = [key for key in self.version_1_keys if getattr(keys, key) == fields[key].default]
+        return replace(settings, keys=keys.model_copy(update={key: self.version_1_keys[key] for key in unset}))
 
     def _model(self) -> Model:
         """A pretrained model brings its own front end, statistics and network."""
@@ -100,8 +113,8 @@ class Recipe(ABC):
         """The corpus's statistics."""
 
     @classmethod
-    def resampled(cls, folder: Path, path: str) -> tuple[list[str], Callable[[np.ndarray], float | None]] | None:
-        """For a score at `path` in a run's results: the test items, and the score on any selection of them."""
+    def resampled(cls, folder: Path, path: str) -> Resampled | None:
+        """The score at `path` in a run's results, on any selection of the test items."""
         return None
 
     def data_loader(self, dataset: Any, batches: Any, collate: Callable[[Any], Any]) -> DataLoader:
@@ -111,9 +124,9 @@ class Recipe(ABC):
 
     def plan(self, shared_root: Path | None = None, rescore: Path | None = None) -> Run:
         """`rescore` is the run whose weights this one will test in place of training."""
-        parts = [self.model, self.model.decoder, *map(self.hparams.get, self.objects + self.optional_objects)]
+        code = code_hashes([type(self), self.model, self.model.decoder, self.hparams])
         inputs = self.inputs | ({"weights": model_digest(rescore)} if rescore else {})
-        return Run.plan(self.settings, inputs, source_digest(parts), shared_root)
+        return Run.plan(self.settings, inputs, code, shared_root)
 
     def complete(self, run: Run, rescore: Path | None = None) -> None:
         """Finishes the run, unless it is finished or another job finishes it meanwhile."""
@@ -124,6 +137,9 @@ class Recipe(ABC):
 
     def execute(self, run: Run, test_only: bool = False) -> dict[str, Any]:
         """Trains what remains, tests the best epoch and saves it. The caller has claimed the run."""
+        if team.by_leader(lambda: run.finished and trained_epochs(run.folder) < saved_epochs(run.folder)):
+            logger.info("%s is finished, and has no checkpoints; these are its results", run.folder)
+            return read_json(run.folder / RESULTS)
         started = time.perf_counter()
         team.leader_first(self.prepare)
         facts = {"preparation_seconds": time.perf_counter() - started, "processes": team.size()}
@@ -168,8 +184,8 @@ class Recipe(ABC):
             "seed": self.settings.keys.seed,
             "epochs": training["epochs"],
             "best_epoch": training["best_epoch"],
-            "hashes": {**self.inputs, "model_source": run.source},
-            **environment(),
+            "hashes": self.inputs,
+            **run.origin(),
         }
         remove(run.folder / RESULTS)  # it is written last, and vouches for the rest
         self.model.save(run.folder / "model", facts | self.provenance())
@@ -189,9 +205,9 @@ def run_recipe(options: Options) -> str:
     if options.prepare_only:
         team.by_leader(recipe.prepare)
         return "" if team.rank() else f"Prepared {recipe.corpus} in {settings.keys.cache_folder}"
-    run = recipe.plan()
+    run = replace(recipe.plan(), allow_changed_code=options.allow_changed_code)
     if options.test_only and settings.keys.number_of_epochs and not trained_epochs(run.folder):
         raise InputError(f"{run.folder}: holds no checkpoint to test; train first")
-    with run.claim():
+    with run.claim(options.test_only):
         results = recipe.execute(run, options.test_only)
     return "" if team.rank() else f"{recipe.summary(results)}\n\nResults: {run.folder}\nModel:   {run.folder / 'model'}"

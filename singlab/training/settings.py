@@ -17,6 +17,7 @@ from ruamel.yaml.scalarbool import ScalarBoolean
 
 from singlab.errors import InputError, suggestion
 from singlab.files import read_text
+from singlab.limits import parameter_limit
 from singlab.registry import explain
 from singlab.training.keys import RunKeys
 
@@ -61,7 +62,7 @@ def plain(node: Any) -> Any:
     elif isinstance(node, bool | ScalarBoolean) or node is None:
         value = None if node is None else bool(node)
     elif isinstance(node, int | float):
-        value = int(node) if float(node).is_integer() else float(node)
+        value = int(node) if isinstance(node, int) or node.is_integer() else float(node)
     else:
         value = str(node)
     return {tag: value} if (tag := _tag(node)) else value
@@ -117,7 +118,8 @@ class Settings:
 
         seed_everything(self.keys.seed, verbose=False)
         try:
-            return load_hyperpyyaml(self.text)
+            with parameter_limit():
+                return load_hyperpyyaml(self.text)
         except (InputError, TypeError, ValueError, ImportError) as error:
             raise InputError(f"{self.path}: {': '.join(map(str, error.args))}") from None
 

@@ -1,12 +1,16 @@
 """What every quality corpus becomes: rated songs."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
+from scipy.cluster.hierarchy import DisjointSet
+
 from singlab.cache import Cache, Recording
-from singlab.corpora import read_each
+from singlab.corpora import log_faults, read_each
 from singlab.errors import InputError, Problems
+from singlab.files import name_key, on_disk
+from singlab.fingerprints import Fingerprints
 from singlab.splits import SPLITS
 from tgcritic.assessment import CLASSES
 from tgcritic.data.ratings import Rating
@@ -23,11 +27,12 @@ class Song:
     singer: str = ""  # empty if unknown
     gender: str = ""
     split: str = ""  # empty until drawn, unless the corpus fixes it
+    kin: str = ""  # its group, if that is wider than its singer: like voices, or the singers who share a copy
 
     @property
     def group(self) -> str:
         """What must stay on one side of a split."""
-        return f"singer {self.singer.casefold()}" if self.singer else f"audio {self.recording.digest}"
+        return self.kin or (f"singer {name_key(self.singer)}" if self.singer else f"audio {self.recording.digest}")
 
     @classmethod
     def rated(cls, rating: Rating, recording: Recording) -> "Song":
@@ -55,11 +60,29 @@ class Reading:
 
         def read(rating: Rating) -> list[Song]:
             try:
-                return [Song.rated(rating, self.cache.recording(folder / rating.path))]
+                return [Song.rated(rating, self.cache.recording(on_disk(folder / rating.path)))]
             except InputError as error:
-                raise InputError(f"{rating.place}: {error}") from None
+                raise InputError(f"{rating.place}: {rating.garbled or error}") from None
 
-        return read_each(read, ratings, self.problems)
+        songs = read_each(read, ratings, self.problems)
+        log_faults(song.recording for song in songs)
+        return songs
+
+
+def originals(songs: Sequence[Song]) -> list[str]:
+    """For each song, a name that it shares with its copies alone."""
+    known = Fingerprints()
+    return [known.original(song.recording.fingerprint) for song in songs]
+
+
+def with_copies_joined(songs: Sequence[Song]) -> list[Song]:
+    """Makes one group of the groups that hold copies of one recording."""
+    groups = DisjointSet(song.group for song in songs)
+    first_with: dict[str, str] = {}
+    for song, original in zip(songs, originals(songs), strict=True):
+        groups.merge(song.group, first_with.setdefault(original, song.group))
+    names = {group: min(joined) for joined in groups.subsets() if len(joined) > 1 for group in joined}
+    return [replace(song, kin=names.get(song.group, song.kin)) for song in songs]
 
 
 def statistics_table(songs: Sequence[Song]) -> list[list[str]]:

@@ -1,7 +1,6 @@
 """From `data_folder` to checked songs, each with its split and class."""
 
 import logging
-from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -12,23 +11,28 @@ from singlab.cache import Cache
 from singlab.corpora import Readers, corpus_name, require_folder
 from singlab.delimited import format_table
 from singlab.errors import InputError, Problems
-from singlab.files import digest
-from singlab.splits import UNUSED, draw_splits
+from singlab.files import digest, name_key
+from singlab.splits import SPLITS, UNUSED, Seen, draw_splits
 from singlab.training.keys import CorpusKeys
-from tgcritic.data.corpus import Corpus, Reading, Song
+from tgcritic.data.corpus import Corpus, Reading, Song, originals, with_copies_joined
 from tgcritic.data.folders import read_rated_folder, read_singer_folders, read_yj16k
 from tgcritic.data.public import read_nus48e, read_pesnq
 from tgcritic.data.ratings import class_of
+from tgcritic.data.voices import like_voices
 
 logger = logging.getLogger(__name__)
 
 READERS = Readers([read_yj16k, read_rated_folder, read_pesnq, read_nus48e, read_singer_folders])
 register_corpus = READERS.register
+VOICE = "voice "  # starts the name of a group of like voices
 
 
 class SongKeys(CorpusKeys):
+    unhashed = CorpusKeys.unhashed | {"group_voices"}  # the hash of the songs and their groups stands in
+
     sheets_folder: Path | None = None
     ratings_file: Path | None = None
+    group_voices: bool = True  # where no singers are named
 
 
 @dataclass(frozen=True)
@@ -42,14 +46,24 @@ class Dataset:
 
     @property
     def digest(self) -> str:
-        return digest([(s.id, s.recording.digest, s.label, s.score, s.singer, s.split) for s in self.songs])
+        return digest([(s.id, s.recording.digest, s.label, s.score, s.singer or s.kin, s.split) for s in self.songs])
+
+    @property
+    def protocol(self) -> str:
+        """What the split keeps apart, where that is not simply the singers."""
+        if not (unnamed := [song for song in self.songs if not song.singer]):
+            return ""
+        lack = "no singers are named" if len(unnamed) == len(self.songs) else f"{len(unnamed)} songs name no singer"
+        if voices := {song.kin for song in unnamed if song.kin.startswith(VOICE)}:
+            return f"{lack}, so like voices are kept together, in {len(voices)} groups"
+        return f"{lack}, so one may be both trained and tested on"
 
     def splits_csv(self) -> str:
         return format_table([("id", "singer", "split"), *((s.id, s.singer, s.split) for s in self.songs)])
 
     def seen(self) -> dict[str, str]:
         """Splits by audio, with no names, for a later run to keep."""
-        return {song.recording.digest: song.split for song in self.songs if song.split != UNUSED}
+        return {song.recording.fingerprint: song.split for song in self.songs if song.split != UNUSED}
 
     def require(self, splits: Sequence[str]) -> None:
         for split in (split for split in splits if not self.part(split)):
@@ -75,31 +89,55 @@ def load_corpus(keys: SongKeys) -> Corpus:
     corpus = READERS.read(folder, reading, keys.skip_bad_files, "a ratings.csv, the YJ-16K layout, PESnQ-DS or NUS48E")
     if not corpus.songs:
         raise InputError(f"{folder}: holds no songs that can be read")
-    songs = tuple(sorted(corpus.songs, key=lambda song: song.id))
+    songs = tuple(with_copies_joined(sorted(corpus.songs, key=lambda song: song.id)))
     return Corpus(corpus_name(corpus.name, (song.recording.path for song in songs)), songs, corpus.note)
 
 
-def divide(keys: SongKeys, corpus: Corpus, seen: Mapping[str, str]) -> Dataset:
-    """A singer stays on one side, and so do copies of one file. Splits that the corpus gives are kept."""
-    given = {} if keys.splits else {s.group: s.split for s in corpus.songs if s.split not in ("", UNUSED)}
-    free = [s for s in corpus.songs if keys.splits or (not s.split and s.group not in given)]
-    strata = {song.group: song.label or "" for song in reversed(free)}
-    kept = {song.id: seen[song.recording.digest] for song in free if song.recording.digest in seen}
-    drawn = draw_splits(keys, {song.id: (song.group, strata[song.group]) for song in free}, kept)
-    if "test" in given.values():  # the corpus has its test set, so the share drawn for one trains
-        drawn = {name: "train" if split == "test" else split for name, split in drawn.items()}
-    songs = [replace(s, split=drawn.get(s.id) or s.split or given[s.group]) for s in corpus.songs]
+def with_voices(keys: SongKeys, corpus: Corpus, folds: bool = False) -> Corpus:
+    """Groups like voices among the songs that name no singer. With `folds`, even training songs will be divided."""
+    fixed = ("test", UNUSED) if folds else (*SPLITS, UNUSED)
+    unnamed = [song for song in corpus.songs if not song.singer and song.split not in fixed]
+    if not unnamed or not keys.group_voices:
+        return corpus
+    groups = like_voices([song.recording for song in unnamed], Cache(keys.cache_folder))
+    voices = {song.id: f"{VOICE}{group}" for song, group in zip(unnamed, groups, strict=True)}
+    songs = [replace(song, kin=voices.get(song.id, "")) for song in corpus.songs]
+    return replace(corpus, songs=tuple(with_copies_joined(songs)))
 
-    sides = defaultdict(set)
-    for song in songs:
-        for name in {song.group, f"audio {song.recording.digest}"} if song.split != UNUSED else ():
-            sides[name].add(song.split)
-            if len(sides[name]) > 1:
-                what = f"the singer {song.singer}" if name.startswith("singer") else "a copy of the same audio"
+
+def divide(keys: SongKeys, corpus: Corpus, seen: Mapping[str, str]) -> Dataset:
+    """A singer or a group of like voices stays on one side, and so do copies. Splits that the corpus gives are kept.
+
+    `seen` is `Dataset.seen` of the model that the run starts from, if any.
+    """
+    earlier = Seen(seen)
+    kept = {song.id: split for song in corpus.songs if (split := earlier.split_of(song.recording))}
+    songs = _with_splits(keys, corpus.songs, kept)
+    if "test" in kept.values() and not any(song.split == "test" for song in songs):
+        # The model was trained with no such groups, and has heard each of them. Its own test songs remain.
+        songs = _with_splits(keys, with_copies_joined([replace(song, kin="") for song in corpus.songs]), kept)
+
+    sides: dict[str, Song] = {}
+    for song, original in zip(songs, originals(songs), strict=True):
+        names = [original, *[name_key(song.singer)] * bool(song.singer)] if song.split != UNUSED else []
+        for name in names:
+            if (other := sides.setdefault(name, song)).split != song.split:
+                what = f"its copy {other.id}" if name == original else f"the singer {song.singer}"
                 raise InputError(f"{corpus.name}: {song.id} is in {song.split}, but {what} is in another split too")
-        if song.split == "test" and seen.get(song.recording.digest, "test") != "test":
+        if song.split == "test" and kept.get(song.id, "test") != "test":
             raise InputError(f"{corpus.name}: tests on {song.id}, which the pretrained model has learnt from")
     return Dataset(corpus.name, songs, corpus.note)
+
+
+def _with_splits(keys: SongKeys, songs: Sequence[Song], kept: Mapping[str, str]) -> list[Song]:
+    given = {} if keys.splits else {s.group: s.split for s in songs if s.split not in ("", UNUSED)}
+    free = [s for s in songs if keys.splits or (not s.split and s.group not in given)]
+    strata = {song.group: "" if song.group.startswith(VOICE) else song.label or "" for song in reversed(free)}
+    groups = {song.id: (song.group, strata[song.group]) for song in free}
+    drawn = draw_splits(keys, groups, {name: split for name, split in kept.items() if name in groups})
+    if "test" in given.values():  # the corpus has its test set, so the share drawn for one trains
+        drawn = {name: "train" if split == "test" else split for name, split in drawn.items()}
+    return [replace(s, split=drawn.get(s.id) or s.split or given[s.group]) for s in songs]
 
 
 def with_classes(dataset: Dataset, thresholds: Sequence[float] | None) -> tuple[Dataset, list[float] | None]:

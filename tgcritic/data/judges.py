@@ -12,6 +12,7 @@ from singlab.metrics.bootstrap import interval
 from singlab.metrics.ratings import pearson
 from singlab.text_table import fraction, span
 from tgcritic.data.public import find_sheet
+from tgcritic.data.ratings import sheet_name
 
 if TYPE_CHECKING:
     from singlab.training.settings import Settings
@@ -25,22 +26,24 @@ def agreement(settings: "Settings") -> Description:
     path, problems = find_sheet(folder, "groundtruthfiles.csv"), Problems()
     names = [*JUDGES, "official score"]
     table = read_table(path, read_text(path), {name: [name] for name in ["audio", *names]}, ["audio", *names])
-    found = []
+    found, singers = [], []
     for row in (row for row in table.rows if "_" in row[table.columns["audio"]]):  # the rest are summaries
         with problems.collect(f"{path}:{row.line}: "):
             *cells, official = (row[table.columns[name]] for name in names)
             found.append([*map(number, cells), number(official) if official else np.nan])
+            singers.append(sheet_name(row[table.columns["audio"]])[1])
     problems.raise_any()
     if len(found) < 3:
         raise InputError(f"{path}: rates too few recordings to compare the judges")
     scores, official_scores = np.array(found)[:, :-1], np.array(found)[:, -1]
 
     def line(name: str, x: np.ndarray, y: np.ndarray) -> list[str]:
-        bounds = interval(lambda index: pearson(x[index], y[index]), len(x))
+        known = ~np.isnan(y)
+        x, y = x[known], y[known]
+        bounds = interval(lambda index: pearson(x[index], y[index]), np.array(singers)[known].tolist())
         return [name, str(len(x)), fraction(pearson(x, y)), span(bounds)]
 
-    mean, known = scores.mean(axis=1), ~np.isnan(official_scores)
-    rows = [["Comparison", "Recordings", "Pearson", "95% interval"]]
-    rows.append(line("The judges' mean and PESnQ-DS's own scores", mean[known], official_scores[known]))
+    mean, rows = scores.mean(axis=1), [["Comparison", "Recordings", "Pearson", "95% interval"]]
+    rows.append(line("The judges' mean and PESnQ-DS's own scores", mean, official_scores))
     rows += [line(f"Judge {i} and the mean", own, mean) for i, own in enumerate(scores.T, 1)]
     return Description("the TG-Critic authors' ratings of PESnQ-DS and NUS48E", rows)

@@ -6,9 +6,9 @@ from pathlib import Path
 
 import numpy as np
 
-from singlab.delimited import number, read_table
+from singlab.delimited import number
 from singlab.errors import InputError, Problems
-from singlab.files import read_text
+from singlab.sheets import read_sheet
 from tgcritic.data.ratings import COLUMNS, path_in
 
 logger = logging.getLogger(__name__)
@@ -31,7 +31,7 @@ def _ungrouped(cells: list[str]) -> list[str]:
 
 def read_numbers(path: Path) -> dict[str, np.ndarray]:
     """Each song's values in the columns that are mostly numbers, in the order of their names. A blank is NaN."""
-    table, problems = read_table(path, read_text(path), DESCRIPTIVE, ["path"]), Problems()
+    (table, _), problems = read_sheet(path, DESCRIPTIVE, ["path"]), Problems()
     rows = [row for row in table.rows if row[table.columns["path"]]]
     columns = {}
     for index in set(range(len(table.header))) - set(table.columns.values()):

@@ -13,7 +13,7 @@ from singlab.corpora import read_each
 from singlab.errors import InputError
 from singlab.files import find_files
 from tgcritic.data.corpus import Corpus, Reading, Song
-from tgcritic.data.ratings import Rating, read_ratings
+from tgcritic.data.ratings import Rating, read_ratings, sheet_name
 
 # The sheet names a song by a word of its title or lyrics, and NUS48E by its number: these, from 1.
 NUS48E_SONGS = (
@@ -36,9 +36,8 @@ def _read_sheet(name: str, folder: Path, reading: Reading, audio_of: Callable[[s
     path = find_sheet(reading.sheets_folder or folder, f"Algo_Label_on_{name}.csv")
 
     def read(rating: Rating) -> list[Song]:
-        song, _, singer = rating.path.removeprefix("PESNQ_").replace(" ", "").rpartition("_")
         try:
-            return [replace(Song.rated(rating, audio_of(song.casefold(), singer)), singer=singer, split="test")]
+            return [replace(Song.rated(rating, audio_of(*sheet_name(rating.path))), split="test")]
         except InputError as error:
             raise InputError(f"{rating.place}: {rating.path}: {error}") from None
 

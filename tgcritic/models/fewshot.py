@@ -1,14 +1,16 @@
 """A quality model for few ratings: a linear rater on a frozen speech encoder's statistics and on measures of tuning."""
 
 from collections.abc import Iterator
+from typing import Annotated
 
 import numpy as np
 import torch
-from pydantic import NonNegativeInt, PositiveInt
+from pydantic import Field
 from torch import Tensor, nn
 
 from singlab.audio import Audio
 from singlab.chunks import overlapping
+from singlab.limits import Count, Width
 from singlab.model_folder import Model
 from singlab.pitch import PitchTracker
 from singlab.registry import register
@@ -46,7 +48,7 @@ def tuning_measures(notes: np.ndarray) -> np.ndarray:
 class WindowMeasures(nn.Module):
     """A vector per window: the tuning, then each layer's mean and deviation in time. None tells a song's length."""
 
-    def __init__(self, width: PositiveInt = 512, layers: NonNegativeInt = 6) -> None:
+    def __init__(self, width: Width = 512, layers: Annotated[int, Field(ge=0, le=64)] = 6) -> None:
         super().__init__()
         self.encoder = WhisperEncoder(width, layers).requires_grad_(False)
         self.mel, self.tracker, self.bandwidth = CrossMel(), PitchTracker(), RATE / 2
@@ -76,7 +78,7 @@ class LinearRater(nn.Linear):
     thresholds: Tensor
     spread: Tensor
 
-    def __init__(self, size: PositiveInt) -> None:
+    def __init__(self, size: Count) -> None:
         super().__init__(size, 1)
         self.register_buffer("thresholds", torch.tensor([-1.0, 1.0]))
         self.register_buffer("spread", torch.tensor(1.0))

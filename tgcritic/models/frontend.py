@@ -1,16 +1,18 @@
 """TG-Critic's two inputs: the constant-Q transform (section 2.2) and the timbre vector (section 2.1)."""
 
+import math
 from collections.abc import Iterator, Sequence
-from typing import Any
+from typing import Annotated, Any
 
 import numpy as np
 import torch
-from pydantic import PositiveFloat, PositiveInt
+from pydantic import Field, PositiveFloat
 from torch import Tensor, nn
 
 from singlab.audio import Audio
 from singlab.chunks import overlapping
 from singlab.errors import InputError
+from singlab.limits import Bands, Few
 from singlab.registry import register
 from tgcritic.models.cqt import CQT
 from tgcritic.models.cross import CrossEncoder, CrossMel, Share, TimbreStatistics, timbregram
@@ -18,6 +20,8 @@ from tgcritic.models.voicing import HOP, RATE, Voicing
 
 E2 = 82.41  # Hz
 FLOOR_DB = -40.0  # relative to the singing's level
+
+LowestHz = Annotated[float, Field(ge=16, le=RATE / 2)]
 
 
 @register("cqt_timbre")
@@ -29,9 +33,9 @@ class CriticFrontend(nn.Module):
 
     def __init__(
         self,
-        bins: PositiveInt = 96,
-        bins_per_octave: PositiveInt = 24,
-        f_min: PositiveFloat = E2,
+        bins: Bands = 96,
+        bins_per_octave: Few = 24,
+        f_min: LowestHz = E2,
         timbre: bool = True,
         timbre_f_max: PositiveFloat = 7600,
         timbre_level_db: float | None = -23,
@@ -40,7 +44,7 @@ class CriticFrontend(nn.Module):
         min_singing: Share = 0.7,
     ) -> None:
         super().__init__()
-        if f_min * 2 ** (bins / bins_per_octave) > RATE / 2:
+        if bins / bins_per_octave > math.log2(RATE / 2 / f_min):
             raise InputError(f"{bins} CQT bins at {bins_per_octave} per octave reach past {RATE // 2} Hz")
         self.bins, self.statistics = bins, TimbreStatistics()
         self.cqt = CQT(RATE, HOP, f_min, bins, bins_per_octave)

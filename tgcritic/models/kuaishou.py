@@ -1,9 +1,9 @@
 """A stand-in for the Kuaishou baseline, Bi-DenseNet-27 (Zhang, Jiang, Deng and Li 2019), of its depth and size."""
 
 import torch
-from pydantic import PositiveInt
 from torch import Tensor, nn
 
+from singlab.limits import Width
 from singlab.registry import register
 from tgcritic.assessment import CLASSES
 
@@ -31,7 +31,7 @@ class BiDenseLayer(nn.Module):
 
 @register("bi_densenet")
 class BiDenseNet(nn.Module):
-    def __init__(self, growth: PositiveInt = 46, bottleneck: PositiveInt = 140) -> None:
+    def __init__(self, growth: Width = 46, bottleneck: Width = 140) -> None:
         super().__init__()
         channels = 2 * growth
         layers: list[nn.Module] = [nn.Conv2d(1, channels, 5, stride=2, padding=2), nn.MaxPool2d((2, 1))]

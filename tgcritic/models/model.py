@@ -6,15 +6,15 @@ from typing import Any
 
 import numpy as np
 import torch
-from pydantic import PositiveInt
 from torch import Tensor
 
 from singlab.audio import Audio
 from singlab.errors import InputError
+from singlab.limits import Count, Size
 from singlab.model_folder import Model
 from singlab.parallel import torch_results
 from singlab.registry import register
-from tgcritic.assessment import CLASSES, WEIGHTS, Assessment, CurvePoint, TooLittleSinging
+from tgcritic.assessment import CLASSES, WEIGHTS, Assessment, CurvePoint, TooLittleSinging, label_of
 from tgcritic.models.cross import STEP, CrossMel, Share
 from tgcritic.models.voicing import FRAME_SECONDS, Voicing, periodicity_and_level
 
@@ -26,7 +26,7 @@ SHORTEST_SECONDS = 3.0
 class WindowDecoder:
     """A song's probabilities are the mean over its windows that hold singing. Their scores are its curve."""
 
-    def __init__(self, frames: PositiveInt = 256, hop: PositiveInt = 128, min_singing: Share = 0.5) -> None:
+    def __init__(self, frames: Size = 256, hop: Count = 128, min_singing: Share = 0.5) -> None:
         if frames % 4:
             raise InputError(f"a window's frames must be a multiple of 4, not {frames}")
         self.frames, self.hop, self.min_singing = frames, hop, min_singing
@@ -46,7 +46,8 @@ class WindowDecoder:
             for t, score in zip((starts * FRAME_SECONDS).tolist(), (probabilities @ WEIGHTS).tolist(), strict=True)
         ]
         shares = dict(zip(CLASSES, mean.round(6).tolist(), strict=True))
-        return Assessment(CLASSES[mean.argmax()], shares, round(float(mean @ WEIGHTS), 6), curve)
+        overall = round(float(mean @ WEIGHTS), 6)
+        return Assessment(label_of(overall), shares, overall, curve)
 
 
 @dataclass(frozen=True)

@@ -4,22 +4,22 @@ from collections.abc import Sequence
 
 import numpy as np
 import torch
-from pydantic import PositiveFloat, PositiveInt
 from torch import Tensor, nn
 
 from singlab.activations import ELU
 from singlab.audio import Audio
 from singlab.errors import InputError
+from singlab.limits import Bands, Few, Width
 from singlab.pitch import PitchTracker
 from singlab.registry import register
 from tgcritic.assessment import CLASSES
-from tgcritic.models.frontend import E2, CriticFrontend
+from tgcritic.models.frontend import E2, CriticFrontend, LowestHz
 from tgcritic.models.voicing import Voicing
 
 HISTOGRAM_BINS = 120  # of 10 cents
 POOLS = ((4, 2), (5, 3), (5, 3))  # time by frequency
 
-Widths = tuple[PositiveInt, PositiveInt, PositiveInt]
+Widths = tuple[Width, Width, Width]
 
 
 def pitch_histogram(notes: np.ndarray) -> np.ndarray:
@@ -35,7 +35,7 @@ def pitch_histogram(notes: np.ndarray) -> np.ndarray:
 class HistogramFrontend(CriticFrontend):
     """TG-Critic's CQT, with the pitch histogram as the song's vector in place of its timbre."""
 
-    def __init__(self, bins: PositiveInt = 96, bins_per_octave: PositiveInt = 24, f_min: PositiveFloat = E2) -> None:
+    def __init__(self, bins: Bands = 96, bins_per_octave: Few = 24, f_min: LowestHz = E2) -> None:
         super().__init__(bins, bins_per_octave, f_min, timbre=False)
         self.tracker = PitchTracker()
         self.timbre_mean, self.timbre_scale = torch.zeros(HISTOGRAM_BINS), torch.ones(HISTOGRAM_BINS)
@@ -71,7 +71,7 @@ class CRNN(nn.Module):
 
 @register("nus20")
 class NUS20(nn.Module):
-    def __init__(self, bins: PositiveInt = 96, widths: Widths = (32, 64, 128), size: PositiveInt = 200) -> None:
+    def __init__(self, bins: Bands = 96, widths: Widths = (32, 64, 128), size: Width = 200) -> None:
         super().__init__()
         self.crnn, self.head = CRNN(bins, widths, size), nn.Linear(size + HISTOGRAM_BINS, len(CLASSES))
 

@@ -1,10 +1,11 @@
 """The NUS21 baseline (Li, Gupta and Li 2021), reconstructed: two CRNNs, one of which learns from detuned copies."""
 
 import torch
-from pydantic import NonNegativeFloat, PositiveInt
+from pydantic import NonNegativeFloat
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from singlab.limits import Bands, Few, Width
 from singlab.registry import register
 from tgcritic.assessment import CLASSES
 from tgcritic.models.nus20 import CRNN, HISTOGRAM_BINS, Widths
@@ -33,10 +34,10 @@ class NUS21(nn.Module):
 
     def __init__(
         self,
-        bins: PositiveInt = 96,
-        bins_per_octave: PositiveInt = 24,
+        bins: Bands = 96,
+        bins_per_octave: Few = 24,
         widths: Widths = (32, 64, 128),
-        size: PositiveInt = 200,
+        size: Width = 200,
         detuning_cents: NonNegativeFloat = 150,
         pitch_weight: NonNegativeFloat = 1,
     ) -> None:

@@ -4,12 +4,13 @@ from collections.abc import Sequence
 from typing import Annotated, Any, Literal
 
 import torch
-from pydantic import Field, PositiveInt
+from pydantic import Field
 from torch import Tensor, nn
 from torch.nn import functional as F
 
 from singlab.activations import ELU
 from singlab.errors import InputError
+from singlab.limits import Bands, Few, Width, Widths
 from singlab.registry import register
 from tgcritic.assessment import CLASSES
 
@@ -95,14 +96,14 @@ class TGCritic(nn.Module):
 
     def __init__(
         self,
-        bins: PositiveInt = 96,
+        bins: Bands = 96,
         branch: Literal["high_resolution", "simple", "none"] | None = "high_resolution",
-        widths: tuple[PositiveInt, ...] = (16, 32, 64),
-        convs: PositiveInt = 3,
-        simple_widths: tuple[PositiveInt, ...] = (64, 208, 96),
+        widths: Widths = (16, 32, 64),
+        convs: Few = 3,
+        simple_widths: Widths = (64, 208, 96),
         timbre: bool = True,
-        timbre_width: PositiveInt = 256,
-        size: PositiveInt = 64,
+        timbre_width: Width = 256,
+        size: Width = 64,
         dropout: Annotated[float, Field(ge=0, lt=1)] = 0,
     ) -> None:
         super().__init__()
