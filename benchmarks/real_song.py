@@ -9,7 +9,7 @@ import numpy as np
 
 from pmsing import Detector
 from pmsing.labels import CLASSES
-from singlab.audio import Audio
+from singlab.io.audio import Audio
 from singlab.segments import to_frames
 
 MARGIN = 0.1  # seconds around a note's edge that do not count

@@ -13,7 +13,7 @@ import training_jobs
 from measure import in_new_process, matrix_rates
 
 from singlab.errors import console
-from singlab.text_table import aligned
+from singlab.io.text_table import aligned
 
 JOBS = [training_jobs.preparation, training_jobs.phonation, training_jobs.quality]
 JOBS += [inference_jobs.detection, inference_jobs.scoring, inference_jobs.metrics]

@@ -12,7 +12,7 @@ from pathlib import Path
 from measure import alone, in_new_process, seconds_of
 from training_jobs import make_recipe, our_step, untrained_encoder
 
-from singlab.text_table import aligned
+from singlab.io.text_table import aligned
 
 SIZES = {"pnet_demo": (0.4, 4), "tgcritic_quick": (0.15, 1.5)}
 SONGS, STEPS = 15_000, 100 * 500  # YJ-16K's, and those of TG-Critic-2S's first step

@@ -152,7 +152,7 @@ def our_step(yaml, keys, batch_size, folder):
     seconds = trained(recipe := make_recipe(yaml, keys, **own))
     songs = [(e.features(), e.label) for e in recipe.examples["train"]]
     crop = recipe.model.frontend.crop
-    songs = [(crop(f.cqt, f.voicing.level_db, 0, len(f.cqt)), f.timbre, label) for f, label in songs]
+    songs = [(crop(f.cqt, f.voicing.level_db, 0, len(f.cqt)), f.song_vector, label) for f, label in songs]
     torch.save([(torch.tensor(cqt), torch.tensor(vector), label) for cqt, vector, label in songs], folder / "songs.pt")
     return (seconds / STEPS,)
 
@@ -191,10 +191,10 @@ def quality(keys, device, sizes):
 def corpus_folder(task, keys, size):
     from importlib import import_module
 
-    from singlab.cache import Cache
+    from singlab.io.cache import Cache
 
     cache = Cache(Path(keys.get("cache_folder", "cache")))
-    return import_module(f"{task}.data.synthetic").synthetic_folder(cache, 0, size).resolve()
+    return import_module(f"{task}.data.synthetic.corpus").synthetic_folder(cache, 0, size).resolve()
 
 
 def our_preparation(yaml, keys, data, folder):

@@ -13,13 +13,14 @@ from scipy import fft
 from pmsing.data.batches import Example
 from pmsing.data.corpus import Utterance
 from pmsing.models import PhonationModel
-from singlab.audio import Audio
-from singlab.cache import Cache, Recording
 from singlab.code import code_digest
-from singlab.files import digest
+from singlab.io.audio import Audio
+from singlab.io.cache import Cache, Recording
+from singlab.io.files import digest
 from singlab.limits import Few
 from singlab.parallel import parallel_map
-from singlab.registry import checked, describe
+from singlab.registry import describe
+from singlab.validation import checked
 
 Semitones = Annotated[float, Field(ge=-36, le=36)]
 

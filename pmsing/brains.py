@@ -10,7 +10,7 @@ from torch import Tensor
 from pmsing.data.batches import Batch
 from pmsing.scoring import Predictions, count, decode_batch
 from singlab.segments import runs
-from singlab.training import team
+from singlab.training import distributed
 from singlab.training.brain import BaseBrain
 
 
@@ -41,9 +41,9 @@ class DetectionBrain(BaseBrain):
         self.predictions: Predictions = []
 
     def validation_scores(self) -> dict[str, float]:
-        scores = count(team.gathered(self.predictions), "paper", self.keys.tolerance).scores()
+        scores = count(distributed.gathered(self.predictions), "paper", self.keys.tolerance).scores()
         chosen = {name: scores[name] for name in ("f_score", "error_rate", "frame_accuracy")}
-        return {"loss": fmean(team.gathered(self.losses)), **chosen}
+        return {"loss": fmean(distributed.gathered(self.losses)), **chosen}
 
 
 class VowelBrain(DetectionBrain):

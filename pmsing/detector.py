@@ -3,8 +3,7 @@
 from collections import deque
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
-from pathlib import Path
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 import torch
@@ -12,10 +11,10 @@ from torch.nn.utils.rnn import pad_sequence
 
 from pmsing.detection import Detection
 from pmsing.models import PhonationModel
-from singlab.audio import Audio, Source, each_source
-from singlab.chunks import Chunk, overlapping
-from singlab.device import pick_device
 from singlab.errors import InputError
+from singlab.io.audio import Audio
+from singlab.io.chunks import Chunk, overlapping
+from singlab.predictor import Predictor, Request
 
 # In frames. All are multiples of any usual network's stride, so that chunks pool as the whole would.
 CHUNK, CONTEXT = 3072, 256
@@ -32,47 +31,23 @@ class _Job:
     error: InputError | None = None
 
 
-class Detector:
+class Detector(Predictor[Detection]):
     """Finds breathy, neutral and pressed segments in recordings of one unaccompanied voice.
 
     >>> segments = Detector.load("RUN/model")("song.m4a")
     """
 
-    def __init__(self, model: PhonationModel, device: str = "auto") -> None:
-        self.device = pick_device(device)
-        self.model = model.to(self.device).eval()
+    model_classes = (PhonationModel,)
+    model: PhonationModel
 
-    @classmethod
-    def load(cls, folder: str | Path, device: str = "auto") -> Self:
-        return cls(PhonationModel.load(Path(folder)), device)
-
-    def __call__(self, audio: Source, sample_rate: int | None = None, *, channel: int | None = None) -> Detection:
-        """From a path, a file's bytes, an open file, or an array or tensor and its sample rate.
-
-        Channels are mixed unless one is picked, counting from 1.
-        """
-        (result,) = self._stream([(audio, sample_rate, channel)])
-        if isinstance(result, InputError):
-            raise result
-        return result
-
-    def many(
-        self, paths: Iterable[Source], channel: int | None = None, *, sample_rate: int | None = None
-    ) -> Iterator[Detection | InputError]:
-        """A result per recording, in order, computed in batches. A bad one gives its error and stops nothing.
-
-        Each is what a call takes, or an (array, rate) pair. `sample_rate` is that of the arrays which come without.
-        """
-        return self._stream((source, rate, channel) for source, rate in each_source(paths, sample_rate))
-
-    def _stream(self, sources: Iterable[tuple[Source, int | None, int | None]]) -> Iterator[Detection | InputError]:
+    def _results(self, requests: Iterable[Request]) -> Iterator[Detection | InputError]:
         size, context = (frames + -frames % self.model.stride for frames in (CHUNK, CONTEXT))
         jobs: deque[_Job] = deque()
         pool: list[tuple[_Job, int, Chunk]] = []
-        for source in sources:
+        for request in requests:
             jobs.append(job := _Job())
             try:
-                audio = Audio(*source)
+                audio = Audio(*request)
                 self.model.check_rate(audio.name, audio.sample_rate)
                 for chunk in overlapping(self.model.feature_blocks(audio), size, context):
                     pool.append((job, len(job.parts), chunk))

@@ -7,7 +7,7 @@ from pydantic import NonNegativeFloat, PositiveFloat
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from singlab.registry import checked
+from singlab.validation import checked
 
 TINY = 1e-7  # keeps logarithms finite
 

@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 
 from pmsing.labels import COLOURS, MODES
-from singlab.files import atomic
+from singlab.io.files import atomic
 from singlab.segments import Segment
 
 

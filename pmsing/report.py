@@ -5,11 +5,11 @@ from collections.abc import Sequence
 
 from pmsing.detection import Detection
 from pmsing.labels import COLOURS, MODES
+from singlab.io.text_table import fraction
 from singlab.metrics import TOLERANCE, tally
 from singlab.metrics.matching import EPSILON, match_paper, without_ignored
 from singlab.report import Block, Findings, Lane, Table
 from singlab.segments import IGNORE, Segment
-from singlab.text_table import fraction
 
 REACH = TOLERANCE["paper"]
 

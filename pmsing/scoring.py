@@ -16,7 +16,7 @@ from pmsing.data.corpus import Utterance
 from pmsing.labels import MODES
 from pmsing.models import PhonationModel
 from singlab.annotations import format_annotation
-from singlab.files import atomic, fitted_name, read_json, write_json
+from singlab.io.files import atomic, fitted_name, read_json, write_json
 from singlab.metrics import Tally, tally
 from singlab.metrics.bootstrap import Resampled, count_units, follow, interval
 from singlab.metrics.dcase import dcase_available, dcase_scores

@@ -5,10 +5,10 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any, Literal
 
+from pmsing.adaptation.base import TargetKeys, TargetRecipe
 from pmsing.data.batches import Example
 from pmsing.labels import CLASSES
 from pmsing.self_training import MODE_MEANS
-from pmsing.targets import TargetKeys, TargetRecipe
 from singlab.device import device_name, pick_device
 from singlab.errors import InputError
 from singlab.segments import runs
@@ -32,7 +32,7 @@ class SelfAdaptationRecipe(TargetRecipe):
         """The stretches of the target that hold that mode and rests alone."""
         if self.keys.target_folder is not None:
             raise InputError("only_mode needs a target_singer, whose labels say where the mode is")
-        for labelled in self.dataset.part("train", self.targets):
+        for labelled in self.dataset.part("train", self.target_singers):
             example, mode = self.examples[labelled.id], CLASSES.index(self.keys.only_mode)
             classes = replace(example, utterance=labelled).targets()
             for start, end, kept in runs((classes == mode) | (classes == 0)):

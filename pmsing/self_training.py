@@ -16,10 +16,10 @@ from pmsing.models import PhonationModel
 from pmsing.scoring import decode_batch
 from singlab.errors import InputError
 from singlab.limits import Count, Size
-from singlab.registry import checked
 from singlab.segments import to_frames
 from singlab.training.batching import LengthBuckets
 from singlab.training.brain import STATEFUL
+from singlab.validation import checked
 
 MODE_MEANS = "mode_means"  # in a model's provenance
 MOST_SECONDS = 1800  # of more audio than this, an even sample is used
@@ -73,10 +73,7 @@ class SelfTraining:
     def __call__(self, model: PhonationModel, examples: Sequence[Example], seed: int = 0) -> Outcome:
         """Changes `model`, unless the singing lacks a mode: nothing then tells the voice from the way it is used."""
         if not model.provenance.get(MODE_MEANS):
-            raise InputError(
-                "the model lacks its three modes' mean features. If it learnt all three, add them by repeating its "
-                "training command with --output_folder=RUN --test_only."
-            )
+            raise InputError("the model cannot be adapted, as it was not trained on every one of its classes")
         examples = examples[:: int(sum(e.frames * e.hop for e in examples) // MOST_SECONDS) + 1]
         learnt, frontend = np.array(model.provenance[MODE_MEANS]), model.frontend
         means, counts = mode_means(zip((e.features() for e in examples), own_labels(model, examples), strict=True))

@@ -14,18 +14,18 @@ from pmsing.brains import DetectionBrain
 from pmsing.data.clips import ClipCorpus
 from pmsing.data.corpus import Corpus, Utterance
 from pmsing.data.dataset import Dataset, corpus_of
-from pmsing.data.voices import random_voices
+from pmsing.data.synthetic.voices import random_voices
 from pmsing.labels import MODES
 from pmsing.models import PhonationModel
 from pmsing.scoring import predict
 from pmsing.training import DetectionKeys, DetectionRecipe
-from singlab.corpora import SYNTHETIC
 from singlab.errors import InputError
-from singlab.files import remove_partials
+from singlab.io.corpora import SYNTHETIC
+from singlab.io.files import remove_partials
+from singlab.io.text_table import fraction, span
 from singlab.limits import MOST, Count
 from singlab.metrics.bootstrap import interval
-from singlab.text_table import fraction, span
-from singlab.training import team
+from singlab.training import distributed
 from singlab.training.run import CHECKPOINTS, Run
 
 logger = logging.getLogger(__name__)
@@ -123,7 +123,7 @@ class StrangersRecipe(DetectionRecipe):
             "lr_annealing": None,
         }
         brain = LastEpochBrain({"model": copy.deepcopy(self.model)}, hparams, own, f"Fine-tuning on {name}")
-        team.by_leader(lambda: remove_partials(own.folder / CHECKPOINTS))
+        distributed.on_main(lambda: remove_partials(own.folder / CHECKPOINTS))
         logger.info("Fine-tuning on %s at a rate of %g", name, lr)
         taught = [u for u in self.spliced if u.singer in singers] + self.dataset.part("train")[: keys.replayed]
         brain.train(self.batches(taught, keys.seed), self.batches(self.dataset.part("valid")[: keys.batch_size]))

@@ -13,21 +13,21 @@ from pmsing.augmentation import augmented_examples
 from pmsing.brains import DetectionBrain
 from pmsing.data.batches import Collate, Example, cached_examples
 from pmsing.data.corpus import Utterance, missing_modes, statistics, statistics_table
-from pmsing.data.dataset import DataKeys, Dataset, corpus_of, divide, require
+from pmsing.data.dataset import DataKeys, Dataset, corpus_of, make_dataset, require
 from pmsing.labels import MODES
 from pmsing.models import PhonationModel
 from pmsing.scoring import Predictions, Scorecard, predict, resampled, write_predictions
 from pmsing.self_training import MODE_MEANS, mode_means
-from singlab.figures import Description
-from singlab.files import write_text
+from singlab.io.files import write_text
+from singlab.io.text_table import aligned, fraction, span
 from singlab.metrics.bootstrap import FEWEST_UNITS
-from singlab.splits import SPLITS
-from singlab.text_table import aligned, fraction, span
+from singlab.tables.figures import Description
 from singlab.training.batching import LengthBuckets
 from singlab.training.keys import RunKeys
 from singlab.training.recipe import Recipe, run_recipe
 from singlab.training.run import Run
 from singlab.training.settings import Settings
+from singlab.training.splits import SPLITS
 
 __all__ = ["DetectionRecipe", "run_recipe"]
 
@@ -59,7 +59,7 @@ class DetectionRecipe(Recipe):
         self.examples: dict[str, Example] = {}
 
     def _dataset(self) -> Dataset:
-        return divide(self.keys, corpus_of(self.keys), self.parent.get("seen", {}))
+        return make_dataset(self.keys, corpus_of(self.keys), self.parent.get("seen", {}))
 
     @property
     def title(self) -> str:

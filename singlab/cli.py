@@ -60,7 +60,7 @@ def loading() -> Iterator[None]:
 
 def import_files(paths: Sequence[Path] | None) -> None:
     for path in paths or []:
-        from singlab.registry import import_file
+        from singlab.plugins import import_file
 
         import_file(path)
 

@@ -10,11 +10,11 @@ from importlib.machinery import PathFinder
 from pathlib import Path
 from typing import Any
 
-from singlab.files import digest
+from singlab.io.files import digest
 
 OWN = ("singlab", "pmsing", "tgcritic")
 # Modules that only show results, or word messages. Nothing that they do reaches a weight or a score.
-PRESENTATION = ("singlab.errors", "singlab.figures", "singlab.text_table", "pmsing.plots")
+PRESENTATION = ("singlab.errors", "singlab.tables.figures", "singlab.io.text_table", "pmsing.plots")
 FRAMEWORKS = ("torch", "speechbrain", "numpy")  # whose versions a run records
 
 

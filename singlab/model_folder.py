@@ -10,7 +10,7 @@ from torch import nn
 
 from singlab import registry
 from singlab.errors import InputError
-from singlab.files import atomic, digest, file_digest, read_json, write_json
+from singlab.io.files import atomic, digest, file_digest, read_json, write_json
 from singlab.limits import parameter_limit
 
 FORMAT_VERSION = 1

@@ -61,8 +61,8 @@ def keys(cache_folder):
 @pytest.fixture(scope="session")
 def corpus(keys):
     """The folder of the small synthetic quality corpus."""
-    from singlab.cache import Cache
-    from tgcritic.data.synthetic import synthetic_folder
+    from singlab.io.cache import Cache
+    from tgcritic.data.synthetic.corpus import synthetic_folder
 
     return synthetic_folder(Cache(keys["cache_folder"]), 0, keys["synthetic_size"])
 

@@ -95,7 +95,7 @@ def take(seconds, seed, rate=16000):
 
 def song_corpus(songs, folder="data", utterances=2):
     """A user's labelled songs, so many for each singer, with a second of singing in every two."""
-    from singlab.audio import write_wav
+    from singlab.io.audio import write_wav
 
     for place, (singer, count) in enumerate(songs.items()):
         for song in range(count):

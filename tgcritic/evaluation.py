@@ -10,12 +10,12 @@ from typing import Any
 
 import numpy as np
 
-from singlab.audio import AUDIO_SUFFIXES
 from singlab.errors import InputError, Problems, some
-from singlab.files import name_key
+from singlab.io.audio import AUDIO_SUFFIXES
+from singlab.io.files import name_key
+from singlab.io.text_table import aligned, fraction, span
 from singlab.metrics.bootstrap import FEWEST_UNITS
 from singlab.metrics.ratings import Verdicts
-from singlab.text_table import aligned, fraction, span
 from tgcritic.assessment import CLASSES, WEIGHTS, Assessment
 from tgcritic.data.ratings import Rating, class_of, read_ratings
 

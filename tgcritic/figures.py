@@ -6,12 +6,12 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from singlab.errors import InputError
-from singlab.figures import Description, Plot
-from singlab.splits import SPLITS
+from singlab.io.text_table import fraction
 from singlab.tables.collect import Collected
+from singlab.tables.figures import Description, Plot
 from singlab.tables.spec import TableSpec
-from singlab.text_table import fraction
 from singlab.training.settings import Settings
+from singlab.training.splits import SPLITS
 from tgcritic.assessment import CLASSES, NAMES
 
 COLOURS = ("#009e73", "#56b4e9", "#d55e00")
@@ -89,7 +89,7 @@ def timbre_map(settings: Settings) -> Description:
     rows = [["Singers", "Songs", "Neighbours of the same class", "By chance"]]
     data: list[list[object]] = [["path", "gender", "label", "x", "y"]]
     for (gender, own), axes in zip(groups.items(), figure.subplots(1, len(groups), squeeze=False)[0], strict=True):
-        vectors, labels = np.stack([e.timbre for e in own]), np.array([e.label for e in own])
+        vectors, labels = np.stack([e.song_vector for e in own]), np.array([e.label for e in own])
         points = TSNE(perplexity=min(30, len(own) / 4), random_state=settings.keys.seed).fit_transform(vectors)
         for index, (name, colour, marker) in enumerate(zip(NAMES, COLOURS, "os^", strict=True)):
             axes.scatter(*points[labels == index].T, s=14, color=colour, marker=marker, label=name)

@@ -9,18 +9,18 @@ from typing import Any
 import numpy as np
 from torch.utils.data import DataLoader
 
-from singlab.delimited import format_table
-from singlab.figures import Description
-from singlab.files import read_json, write_json, write_text
+from singlab.io.delimited import format_table
+from singlab.io.files import read_json, write_json, write_text
+from singlab.io.text_table import aligned
 from singlab.metrics.bootstrap import Resampled, count_units, follow
 from singlab.metrics.ratings import Verdicts
-from singlab.text_table import aligned
+from singlab.tables.figures import Description
 from singlab.training.recipe import Recipe
 from singlab.training.run import TALLIES, Run
 from singlab.training.settings import Settings
 from tgcritic.assessment import CLASSES, Assessment
 from tgcritic.data.corpus import Song, statistics_table
-from tgcritic.data.dataset import Dataset, divide, load_corpus, with_voices
+from tgcritic.data.dataset import Dataset, load_corpus, make_dataset, with_voices
 from tgcritic.evaluation import HEADER, describe_scores, prediction_row, rated_scores, verdicts
 
 logger = logging.getLogger(__name__)
@@ -41,7 +41,7 @@ class SongRecipe(Recipe):
         self.title = f"{settings.path.stem} on {self.corpus}"
 
     def load_dataset(self) -> Dataset:
-        return divide(self.keys, with_voices(self.keys, load_corpus(self.keys)), self.parent.get("seen", {}))
+        return make_dataset(self.keys, with_voices(self.keys, load_corpus(self.keys)), self.parent.get("seen", {}))
 
     def prepare(self) -> None:
         logger.info("%s\n%s", self.title, aligned(statistics_table(self.dataset.songs)))

@@ -14,22 +14,22 @@ from torch import Tensor
 
 from singlab.device import pick_precision
 from singlab.errors import InputError
-from singlab.files import remove, remove_partials
+from singlab.io.files import remove, remove_partials
 from singlab.limits import Count, Size
-from singlab.splits import SPLITS
-from singlab.training import team
+from singlab.training import distributed
 from singlab.training.keys import RunKeys
 from singlab.training.recipe import run_recipe
 from singlab.training.run import CHECKPOINTS, Run, checkpoint_folders, saved_epochs, trained_epochs
 from singlab.training.settings import Settings
+from singlab.training.splits import SPLITS
 from tgcritic.assessment import Assessment
 from tgcritic.brains import CriticBrain
 from tgcritic.data.corpus import Song
 from tgcritic.data.dataset import Dataset, SongKeys, with_classes
-from tgcritic.encoders import EncoderSource
-from tgcritic.features import Example, RandomWindows, Windows, cached_examples
+from tgcritic.data.features import Example, RandomWindows, Windows, cached_examples
 from tgcritic.models import QualityModel
 from tgcritic.song_recipe import RatingRecipe
+from tgcritic.timbre.source import EncoderSource
 
 __all__ = ["CriticRecipe", "run_recipe"]
 
@@ -110,7 +110,7 @@ class CriticRecipe(RatingRecipe):
         if self.keys.device == "auto" and not torch.cuda.is_available() and not test_only:
             done = max(trained_epochs(run.folder), self.trainings * saved_epochs(run.folder))
             epochs = self.trainings * self.keys.number_of_epochs - done
-            team.by_leader(lambda: self._refuse_days_on_a_cpu(epochs))
+            distributed.on_main(lambda: self._refuse_days_on_a_cpu(epochs))
         if self.encoder is not None:
             begun = (checkpoint_folders(folder.parent) for folder in run.folder.glob(f"**/{CHECKPOINTS}"))
             self.encoder.checkpoint = next((own[max(own)] / "model.ckpt" for own in begun if own), None)
@@ -152,7 +152,7 @@ class CriticRecipe(RatingRecipe):
         for split in {song.split for song in songs} - {example.song.split for example in examples}:
             raise InputError(f"{self.corpus}: no song of the {split} set holds enough singing")
         if self.keys.pretrained is None:
-            self.model.frontend.fit([example.timbre for example in self.examples["train"]])
+            self.model.frontend.fit([example.song_vector for example in self.examples["train"]])
 
     def make_brain(self, run: Run) -> CriticBrain:
         model = QualityModel(self.model.frontend, self.first_step, self.model.decoder)
@@ -181,7 +181,7 @@ class CriticRecipe(RatingRecipe):
         logger.info(
             "Second step: a new head and the Timbre Branch, on the frozen branch of epoch %d", facts["best_epoch"]
         )
-        team.by_leader(lambda: remove_partials(second.folder / CHECKPOINTS))
+        distributed.on_main(lambda: remove_partials(second.folder / CHECKPOINTS))
         hparams = self.hparams | {
             "opt_class": functools.partial(self.hparams["opt_class"], lr=self.keys.second_step_lr)
         }
@@ -192,7 +192,7 @@ class CriticRecipe(RatingRecipe):
         if not test_only and trained_epochs(second.folder) < self.keys.number_of_epochs:
             self.embeddings = {split: self._embed(self.examples[split]) for split in ("train", "valid")}
         own = self.train_brain(brain, test_only)
-        if not team.rank():
+        if not distributed.rank():
             for stale in set(run.folder.glob("second_step_from_epoch_*")) - {second.folder}:
                 remove(stale)
         return facts | {"best_epoch": own["best_epoch"], "valid": own["valid"], "first_step": facts}

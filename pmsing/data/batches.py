@@ -12,8 +12,8 @@ from torch import Tensor
 from pmsing.data.corpus import Utterance
 from pmsing.labels import CLASSES
 from pmsing.models import PhonationModel
-from singlab.cache import Cache, Recording, mapped
 from singlab.code import code_digest
+from singlab.io.cache import Cache, Recording, mapped
 from singlab.parallel import parallel_map
 from singlab.registry import describe
 from singlab.segments import IGNORE_INDEX, crop, to_frames

@@ -11,12 +11,12 @@ from pmsing.data.corpus import Corpus, Reading, Utterance, copies_among, relativ
 from pmsing.data.splicing import splice, sung_stretches
 from pmsing.data.vocalset import parse_place, without_strays
 from pmsing.labels import MODES
-from singlab.audio import AUDIO_SUFFIXES, find_audio
-from singlab.cache import Cache
 from singlab.errors import InputError, some
-from singlab.files import find_files
+from singlab.io.audio import AUDIO_SUFFIXES, find_audio
+from singlab.io.cache import Cache
+from singlab.io.files import find_files
 from singlab.segments import Segment
-from singlab.splits import UNUSED
+from singlab.training.splits import UNUSED
 
 logger = logging.getLogger(__name__)
 

@@ -8,11 +8,11 @@ from typing import Any, TypeVar
 
 from pmsing.labels import MODES
 from singlab.annotations import Vocabulary
-from singlab.cache import Cache, Recording
-from singlab.corpora import read_each
 from singlab.errors import Problems
-from singlab.files import digest
-from singlab.fingerprints import Fingerprints
+from singlab.io.cache import Cache, Recording
+from singlab.io.corpora import read_each
+from singlab.io.files import digest
+from singlab.io.fingerprints import Fingerprints
 from singlab.segments import IGNORE, Segment
 
 Item = TypeVar("Item")

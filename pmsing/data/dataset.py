@@ -9,12 +9,12 @@ from typing import Literal
 from pmsing.data.clips import ClipCorpus
 from pmsing.data.corpus import Corpus, Utterance, copies_among, describe_copies, labels_digest
 from pmsing.data.loading import load_corpus
-from singlab.cache import Cache
-from singlab.delimited import format_table
 from singlab.errors import InputError, suggestion
-from singlab.files import digest, name_key
-from singlab.splits import SPLITS, UNUSED, Seen, draw_splits
+from singlab.io.cache import Cache
+from singlab.io.delimited import format_table
+from singlab.io.files import digest, name_key
 from singlab.training.keys import CorpusKeys, Names
+from singlab.training.splits import SPLITS, UNUSED, Item, Seen, divide
 
 logger = logging.getLogger(__name__)
 
@@ -119,7 +119,7 @@ def _draw(
             groups[u.id] = u.singer, ""
         elif split_by == "song" and u.singer in sources and 0 < songs[u.singer] < len(SPLITS):
             groups[u.id] = groups[u.id][0], ""  # such singers are divided together
-    splits = draw_splits(keys, groups, kept)
+    splits = divide(keys, [Item(name, *group, kept.get(name)) for name, group in groups.items()], corpus.name)
 
     def of(singers: Sequence[str], split: str) -> list[Utterance]:
         return [u for u in corpus.utterances if u.singer in singers and splits[u.id] == split]
@@ -149,11 +149,10 @@ def _splits(
     kept = _inherited(corpus.utterances, seen)
     split_by = corpus.split_by if keys.split_by == "auto" else keys.split_by
     if keys.splits is not None:
-        splits = draw_splits(keys, {u.id: ("", "") for u in corpus.utterances}, kept)
+        splits = divide(keys, [Item(u.id, "", "", kept.get(u.id)) for u in corpus.utterances], corpus.name)
         used = _without_copies([u for u in corpus.utterances if splits[u.id] != UNUSED], sources)
         return {u.id: splits[u.id] for u in used}, split_by, f"as in {keys.splits.name}"
     corpus = replace(corpus, utterances=tuple(_without_copies(corpus.utterances, sources)))
-    kept = {u.id: kept[u.id] for u in corpus.utterances if u.id in kept}
     splits = _draw(keys, corpus, sources, kept, split_by)
     if isinstance(corpus, ClipCorpus):
         return splits, split_by, PROTOCOLS["singer"] if split_by == "singer" else "by source recording"
@@ -167,13 +166,13 @@ def _splits(
 def corpus_of(keys: DataKeys) -> Corpus:
     cache, folder = Cache(keys.cache_folder), keys.data_folder
     if folder is None:
-        from pmsing.data.synthetic import synthetic_folder  # slow to import, and real corpora never need it
+        from pmsing.data.synthetic.corpus import synthetic_folder  # slow to import, and real corpora never need it
 
         folder = synthetic_folder(cache, keys.synthetic_seed, keys.synthetic_size)
     return load_corpus(folder, cache, keys.label_map, keys.skip_bad_files)
 
 
-def divide(keys: DataKeys, corpus: Corpus, seen: Mapping[str, str]) -> Dataset:
+def make_dataset(keys: DataKeys, corpus: Corpus, seen: Mapping[str, str]) -> Dataset:
     """`seen` is `Dataset.seen` of the model that the run starts from, if any."""
     sources = _sources(keys, corpus)
     used, split_by, protocol = _splits(keys, corpus, sources, seen)

@@ -9,9 +9,9 @@ from pmsing.data.clips import read_clips
 from pmsing.data.corpus import Corpus, Reading
 from pmsing.data.pmsing import read_song_layout, read_utterance_layout
 from pmsing.labels import vocabulary
-from singlab.cache import Cache
-from singlab.corpora import Readers, corpus_name, log_faults
 from singlab.errors import InputError, Problems
+from singlab.io.cache import Cache
+from singlab.io.corpora import Readers, corpus_name, log_faults
 
 READERS = Readers([read_utterance_layout, read_song_layout, read_clips])
 register_corpus = READERS.register

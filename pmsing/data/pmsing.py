@@ -10,10 +10,10 @@ from typing import Any
 
 from pmsing.data.corpus import Corpus, Reading, Utterance, relative_name
 from singlab.annotations import ANNOTATION_SUFFIXES, Entry, check, is_annotation, read_annotation
-from singlab.audio import AUDIO_SUFFIXES, find_audio
-from singlab.delimited import number
 from singlab.errors import InputError, Problems, some
-from singlab.files import find_files, name_key, read_json
+from singlab.io.audio import AUDIO_SUFFIXES, find_audio
+from singlab.io.delimited import number
+from singlab.io.files import find_files, name_key, read_json
 from singlab.segments import IGNORE, Segment, crop
 
 logger = logging.getLogger(__name__)

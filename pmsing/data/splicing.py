@@ -8,10 +8,10 @@ import numpy as np
 from scipy import ndimage
 
 from pmsing.data.corpus import Utterance, labels_digest
-from singlab.audio import Audio, write_wav
-from singlab.cache import Cache, Recording
 from singlab.errors import InputError
-from singlab.files import read_json, write_json
+from singlab.io.audio import Audio, write_wav
+from singlab.io.cache import Cache, Recording
+from singlab.io.files import read_json, write_json
 from singlab.segments import Segment, runs
 
 VERSION = 2  # part of the cache key: raise it with any change to the result

@@ -5,8 +5,8 @@ import math
 from pathlib import Path
 
 from pmsing.data.corpus import Utterance
-from singlab.cache import Cache
-from singlab.corpora import read_recordings
+from singlab.io.cache import Cache
+from singlab.io.corpora import read_recordings
 
 PIECE_SECONDS = 6.0
 

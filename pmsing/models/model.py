@@ -9,9 +9,9 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from pmsing.labels import CLASSES
-from singlab.audio import Audio
-from singlab.chunks import overlapping
 from singlab.errors import InputError
+from singlab.io.audio import Audio
+from singlab.io.chunks import overlapping
 from singlab.model_folder import Model
 from singlab.segments import Segment
 from singlab.sequences import Padding

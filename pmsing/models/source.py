@@ -5,8 +5,9 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from pmsing.models.frontend import LogMel
+from singlab.analysis.autocorrelation import N_FFT, RATE
+from singlab.analysis.pitch import WINDOW, PitchTracker
 from singlab.limits import Bands, Few, Milliseconds
-from singlab.pitch import N_FFT, RATE, WINDOW, PitchTracker
 from singlab.registry import register
 
 BANDS_HZ = (0, 500, 1000, 1500, 2200, 3000, 4000, 5500, 7000)  # periodicity is measured between these

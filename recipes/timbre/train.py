@@ -9,7 +9,7 @@ import sys
 
 from singlab.errors import console
 from singlab.training.options import parse_options
-from tgcritic.timbre import run_recipe
+from tgcritic.timbre.recipe import run_recipe
 
 if __name__ == "__main__":
     with console():

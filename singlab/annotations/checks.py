@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from singlab.errors import InputError, Problems
-from singlab.files import name_key
+from singlab.io.files import name_key
 from singlab.segments import IGNORE, MAX_SECONDS, REST, Segment
 
 # Editors round times and hands slip. Overlaps and overruns this small are trimmed, not reported.

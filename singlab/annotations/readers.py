@@ -5,9 +5,9 @@ from pathlib import Path
 
 from singlab.annotations.checks import Entry, Vocabulary, check
 from singlab.annotations.textgrid import is_textgrid, textgrid_entries
-from singlab.delimited import Row, number, read_table
 from singlab.errors import InputError, Problems, naming
-from singlab.files import read_json, read_text
+from singlab.io.delimited import Row, number, read_table
+from singlab.io.files import read_json, read_text
 from singlab.segments import Segment
 
 ANNOTATION_SUFFIXES = (".csv", ".tsv", ".txt", ".lab", ".textgrid", ".json")

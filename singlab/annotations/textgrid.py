@@ -9,8 +9,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from singlab.annotations.checks import Entry, Vocabulary
-from singlab.delimited import number
 from singlab.errors import InputError
+from singlab.io.delimited import number
 
 TIER = "phonation"
 CHRONOLOGICAL = "Praat chronological TextGrid text file"

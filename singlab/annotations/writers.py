@@ -6,7 +6,7 @@ from dataclasses import asdict
 from typing import NamedTuple
 
 from singlab.annotations.textgrid import TIER
-from singlab.delimited import format_table
+from singlab.io.delimited import format_table
 from singlab.segments import Segment
 
 

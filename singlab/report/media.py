@@ -5,8 +5,8 @@ import io
 import av
 import numpy as np
 
-from singlab.audio import Audio
-from singlab.chunks import overlapping
+from singlab.io.audio import Audio
+from singlab.io.chunks import overlapping
 
 PLAY_RATE, BIT_RATE = 32_000, 64_000  # 29 MB an hour
 RATE, WINDOW, HOP = 16_000, 512, 160

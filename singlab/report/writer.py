@@ -4,9 +4,9 @@ import os
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from singlab.audio import Audio
 from singlab.errors import InputError
-from singlab.files import write_text
+from singlab.io.audio import Audio
+from singlab.io.files import write_text
 from singlab.report import media
 from singlab.report.page import GENERATOR, Findings, Table, index_page, recording_page
 

@@ -36,8 +36,8 @@ def run_table(argv: Sequence[str]) -> None:
     if options.jobs is not None and options.jobs < 1:
         raise InputError(f"--jobs: expected 1 or more, not {options.jobs}")
 
-    from singlab.files import digest
-    from singlab.registry import import_file
+    from singlab.io.files import digest
+    from singlab.plugins import import_file
     from singlab.tables import runner
     from singlab.tables.jobs import Table
     from singlab.tables.spec import load_table

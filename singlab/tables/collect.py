@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from singlab.files import read_json
+from singlab.io.files import read_json
 from singlab.metrics.bootstrap import Resampled, Statistic, interval
 from singlab.tables.jobs import Job, Table
 from singlab.tables.spec import Column, Row

@@ -5,10 +5,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from singlab.delimited import format_table
-from singlab.figures import Description, Plot
-from singlab.files import write_text
+from singlab.io.delimited import format_table
+from singlab.io.files import write_text
 from singlab.tables.collect import Cell, Collected
+from singlab.tables.figures import Description, Plot
 from singlab.tables.jobs import Table
 
 LATEX = {

@@ -11,9 +11,9 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_valida
 from ruamel.yaml import YAML
 
 from singlab.errors import InputError, suggestion
-from singlab.files import read_text
-from singlab.registry import explain
+from singlab.io.files import read_text
 from singlab.training.settings import Typed, find_yaml, yaml_errors
+from singlab.validation import explain
 
 Several = Annotated[list[str], BeforeValidator(lambda value: [value] if isinstance(value, str) else value)]
 # Left as parsed, so that tags such as `!new:` survive.

@@ -19,7 +19,7 @@ from torch.utils.data import DataLoader
 
 from singlab.device import pick_device, pick_precision
 from singlab.errors import InputError
-from singlab.training import team
+from singlab.training import distributed
 from singlab.training.checkpoints import AtomicCheckpointer
 from singlab.training.history import History, describe_epoch
 from singlab.training.run import CHECKPOINTS, Run, trained_epochs
@@ -46,7 +46,7 @@ class BaseBrain(sb.Brain):
         options = {
             "device": str(device),
             "precision": pick_precision(self.keys.precision, device),
-            "noprogressbar": not sys.stderr.isatty() or team.rank() > 0,
+            "noprogressbar": not sys.stderr.isatty() or distributed.rank() > 0,
         }
         # Stock Brain would take run options from `hparams` too, unchecked.
         hparams = {key: value for key, value in hparams.items() if key not in sb.core.RunOptions().keys()}  # noqa: SIM118
@@ -65,7 +65,7 @@ class BaseBrain(sb.Brain):
     def validation_scores(self) -> dict[str, float]:
         """The scores of the validation pass just ended, with `loss` and `selection_key` among them.
 
-        Each process of a team has seen some of the batches, and `team.gathered` joins what they found.
+        Each process has seen some of the batches, and `distributed.gathered` joins what they found.
         """
         raise NotImplementedError
 
@@ -93,17 +93,19 @@ class BaseBrain(sb.Brain):
 
     def on_fit_start(self) -> None:
         self.init_optimizers()
-        # SpeechBrain seeds each process apart, so all start from the leader's weights.
-        team.add_up([x for x in self.modules.state_dict().values() if x.is_floating_point()], float(not team.rank()))
+        # SpeechBrain seeds each process apart, so all start from the main process's weights.
+        distributed.add_up(
+            [x for x in self.modules.state_dict().values() if x.is_floating_point()], float(not distributed.rank())
+        )
         if done := trained_epochs(self.run.folder):
             self.checkpointer.load_epoch(done)
-            team.by_leader(lambda: self.checkpointer.prune(done, self.best_epoch))
-            team.by_leader(self.history.write_logs)
+            distributed.on_main(lambda: self.checkpointer.prune(done, self.best_epoch))
+            distributed.on_main(self.history.write_logs)
             logger.info("Resuming after epoch %d", done)
 
     def train(self, train_set: DataLoader, valid_set: DataLoader) -> None:
         """Runs the epochs that remain."""
-        train_set, valid_set = team.shared(train_set), team.shared(valid_set, whole=True)
+        train_set, valid_set = distributed.shared(train_set), distributed.shared(valid_set, whole=True)
         self.train_sampler: Any = train_set.batch_sampler
         try:
             self.fit(self.epoch_counter, train_set, valid_set)
@@ -113,7 +115,7 @@ class BaseBrain(sb.Brain):
     def on_stage_start(self, stage: sb.Stage, epoch: int | None = None) -> None:
         if stage == sb.Stage.TRAIN:
             # An epoch's randomness depends on its number alone, so no generator's state needs saving.
-            seed = int(np.random.SeedSequence([self.keys.seed, epoch or 0, team.rank()]).generate_state(1)[0])
+            seed = int(np.random.SeedSequence([self.keys.seed, epoch or 0, distributed.rank()]).generate_state(1)[0])
             for reseed in (random.seed, np.random.seed, torch.manual_seed):
                 reseed(seed)
             self.train_figures, self._started = {}, time.perf_counter()
@@ -135,7 +137,7 @@ class BaseBrain(sb.Brain):
         """One step, never on a NaN loss. A step that the fp16 scaler skips is no such thing."""
         self.scaler.scale(loss).backward()
         parameters = [p for group in optimizer.param_groups for p in group["params"]]
-        value = team.share_gradients(loss, parameters, self.train_sampler.weights[self.step - 1]).cpu()
+        value = distributed.share_gradients(loss, parameters, self.train_sampler.weights[self.step - 1]).cpu()
         self._require_finite({"training loss": float(value)})
         if self.keys.max_grad_norm is not None:
             self.scaler.unscale_(optimizer)
@@ -149,7 +151,9 @@ class BaseBrain(sb.Brain):
         if stage == sb.Stage.TRAIN:
             self.train_figures = {"loss": float(stage_loss), **self.train_figures}
             norms = [x for x in self.modules.modules() if isinstance(x, STATEFUL[0]) and x not in self.frozen]
-            team.add_up([x for norm in norms for x in norm.buffers() if x.is_floating_point()], 1 / team.size())
+            distributed.add_up(
+                [x for norm in norms for x in norm.buffers() if x.is_floating_point()], 1 / distributed.size()
+            )
             self._seconds = time.perf_counter() - self._started
         elif stage == sb.Stage.VALID:
             self._end_epoch(epoch or 0, {name: float(value) for name, value in self.validation_scores().items()})
@@ -174,8 +178,8 @@ class BaseBrain(sb.Brain):
             "valid": scores,
         }
         self.history.epochs.append(record)
-        team.by_leader(lambda: self.checkpointer.save_epoch(epoch, self.best_epoch, scores))
-        team.by_leader(self.history.write_logs)
+        distributed.on_main(lambda: self.checkpointer.save_epoch(epoch, self.best_epoch, scores))
+        distributed.on_main(self.history.write_logs)
         logger.info(describe_epoch(record))
 
     def _require_finite(self, figures: Mapping[str, float]) -> None:

@@ -8,7 +8,7 @@ from pathlib import Path
 from speechbrain.utils.checkpoints import Checkpoint, Checkpointer
 
 from singlab.errors import InputError
-from singlab.files import atomic, remove
+from singlab.io.files import atomic, remove
 from singlab.training.run import CHECKPOINT_PREFIX, checkpoint_folders
 
 

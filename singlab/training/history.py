@@ -5,7 +5,7 @@ from pathlib import Path
 from statistics import median
 from typing import Any
 
-from singlab.files import atomic, remove, write_text
+from singlab.io.files import atomic, remove, write_text
 
 Epoch = dict[str, Any]  # {"epoch": 1, "lr": …, "seconds": …, "train": {"loss": …}, "valid": {"loss": …, …}}
 

@@ -11,16 +11,17 @@ from typing import Any, ClassVar
 import torch
 from torch.utils.data import DataLoader
 
-from singlab.cache import Cache
 from singlab.code import code_hashes
 from singlab.device import device_name, pick_device, pick_precision, tune_cpu_training
 from singlab.errors import InputError
-from singlab.figures import Description
-from singlab.files import read_json, remove, write_json
+from singlab.io.cache import Cache
+from singlab.io.files import read_json, remove, write_json
 from singlab.metrics.bootstrap import Resampled
 from singlab.model_folder import PARTS, Model, model_digest
-from singlab.registry import describe, import_file
-from singlab.training import team
+from singlab.plugins import import_file
+from singlab.registry import describe
+from singlab.tables.figures import Description
+from singlab.training import distributed
 from singlab.training.brain import BaseBrain
 from singlab.training.keys import RunKeys
 from singlab.training.options import Options
@@ -130,21 +131,21 @@ class Recipe(ABC):
 
     def complete(self, run: Run, rescore: Path | None = None) -> None:
         """Finishes the run, unless it is finished or another job finishes it meanwhile."""
-        if not team.by_leader(lambda: run.finished):
+        if not distributed.on_main(lambda: run.finished):
             with run.claim():
-                if not team.by_leader(lambda: run.finished):
+                if not distributed.on_main(lambda: run.finished):
                     self.execute(run) if rescore is None else self.rescore(run, rescore)
 
     def execute(self, run: Run, test_only: bool = False) -> dict[str, Any]:
         """Trains what remains, tests the best epoch and saves it. The caller has claimed the run."""
-        if team.by_leader(lambda: run.finished and trained_epochs(run.folder) < saved_epochs(run.folder)):
+        if distributed.on_main(lambda: run.finished and trained_epochs(run.folder) < saved_epochs(run.folder)):
             logger.info("%s is finished, and has no checkpoints; these are its results", run.folder)
             return read_json(run.folder / RESULTS)
         started = time.perf_counter()
-        team.leader_first(self.prepare)
-        facts = {"preparation_seconds": time.perf_counter() - started, "processes": team.size()}
+        distributed.main_first(self.prepare)
+        facts = {"preparation_seconds": time.perf_counter() - started, "processes": distributed.size()}
         facts |= self.train(run, test_only)
-        return team.by_leader(lambda: self._finish(run, facts))
+        return distributed.on_main(lambda: self._finish(run, facts))
 
     def train(self, run: Run, test_only: bool) -> dict[str, Any]:
         """Leaves the best weights in `self.model`, and returns the facts of the training."""
@@ -160,7 +161,7 @@ class Recipe(ABC):
             if not test_only:
                 self.fit(brain)
             brain.load_best()
-            team.by_leader(lambda: brain.history.plot(brain.best_epoch))
+            distributed.on_main(lambda: brain.history.plot(brain.best_epoch))
             facts |= {"best_epoch": brain.best_epoch, "valid": brain.history.epochs[brain.best_epoch - 1]["valid"]}
         return facts | {"epochs": len(brain.history.epochs), "seconds_per_epoch": brain.history.seconds_per_epoch}
 
@@ -200,14 +201,18 @@ def run_recipe(options: Options) -> str:
         import_file(path)
     typed = {key: Typed(value) for key, value in options.overrides.items()}
     settings = load_settings(options.yaml, typed, options.quick)
-    team.join(pick_device(settings.keys.device))
-    recipe: Recipe = team.leader_first(lambda: settings.recipe(settings))
+    distributed.join(pick_device(settings.keys.device))
+    recipe: Recipe = distributed.main_first(lambda: settings.recipe(settings))
     if options.prepare_only:
-        team.by_leader(recipe.prepare)
-        return "" if team.rank() else f"Prepared {recipe.corpus} in {settings.keys.cache_folder}"
+        distributed.on_main(recipe.prepare)
+        return "" if distributed.rank() else f"Prepared {recipe.corpus} in {settings.keys.cache_folder}"
     run = replace(recipe.plan(), allow_changed_code=options.allow_changed_code)
     if options.test_only and settings.keys.number_of_epochs and not trained_epochs(run.folder):
         raise InputError(f"{run.folder}: holds no checkpoint to test; train first")
     with run.claim(options.test_only):
         results = recipe.execute(run, options.test_only)
-    return "" if team.rank() else f"{recipe.summary(results)}\n\nResults: {run.folder}\nModel:   {run.folder / 'model'}"
+    return (
+        ""
+        if distributed.rank()
+        else f"{recipe.summary(results)}\n\nResults: {run.folder}\nModel:   {run.folder / 'model'}"
+    )

@@ -13,9 +13,9 @@ from typing import Any
 from filelock import FileLock, Timeout
 
 from singlab.errors import InputError, some
-from singlab.files import digest, read_json, remove_partials, write_json, write_text
+from singlab.io.files import digest, read_json, remove_partials, write_json, write_text
 from singlab.model_folder import CONFIG
-from singlab.training import team
+from singlab.training import distributed
 from singlab.training.settings import Settings
 
 logger = logging.getLogger(__name__)
@@ -134,9 +134,9 @@ class Run:
 
     @contextmanager
     def claim(self, test_only: bool = False) -> Iterator[None]:
-        """Holds the folder for the team, once sure that all in it comes from the same settings and code."""
+        """Holds the folder for all processes, once sure that all in it comes from the same settings and code."""
         with ExitStack() as stack:
-            team.by_leader(lambda: stack.enter_context(self._held(test_only)))
+            distributed.on_main(lambda: stack.enter_context(self._held(test_only)))
             yield
 
     @contextmanager

@@ -16,10 +16,10 @@ from ruamel.yaml.comments import TaggedScalar
 from ruamel.yaml.scalarbool import ScalarBoolean
 
 from singlab.errors import InputError, suggestion
-from singlab.files import read_text
+from singlab.io.files import read_text
 from singlab.limits import parameter_limit
-from singlab.registry import explain
 from singlab.training.keys import RunKeys
+from singlab.validation import explain
 
 
 class Typed(str):

@@ -6,12 +6,12 @@ from pathlib import Path
 
 from scipy.cluster.hierarchy import DisjointSet
 
-from singlab.cache import Cache, Recording
-from singlab.corpora import log_faults, read_each
 from singlab.errors import InputError, Problems
-from singlab.files import name_key, on_disk
-from singlab.fingerprints import Fingerprints
-from singlab.splits import SPLITS
+from singlab.io.cache import Cache, Recording
+from singlab.io.corpora import log_faults, read_each
+from singlab.io.files import name_key, on_disk
+from singlab.io.fingerprints import Fingerprints
+from singlab.training.splits import SPLITS
 from tgcritic.assessment import CLASSES
 from tgcritic.data.ratings import Rating
 

@@ -7,13 +7,13 @@ from pathlib import Path
 
 import numpy as np
 
-from singlab.cache import Cache
-from singlab.corpora import Readers, corpus_name, require_folder
-from singlab.delimited import format_table
 from singlab.errors import InputError, Problems
-from singlab.files import digest, name_key
-from singlab.splits import SPLITS, UNUSED, Seen, draw_splits
+from singlab.io.cache import Cache
+from singlab.io.corpora import Readers, corpus_name, require_folder
+from singlab.io.delimited import format_table
+from singlab.io.files import digest, name_key
 from singlab.training.keys import CorpusKeys
+from singlab.training.splits import SPLITS, UNUSED, Item, Seen, divide
 from tgcritic.data.corpus import Corpus, Reading, Song, originals, with_copies_joined
 from tgcritic.data.folders import read_rated_folder, read_singer_folders, read_yj16k
 from tgcritic.data.public import read_nus48e, read_pesnq
@@ -74,7 +74,7 @@ class Dataset:
 
 def corpus_folder(keys: SongKeys) -> Path:
     if (folder := keys.data_folder) is None:
-        from tgcritic.data.synthetic import synthetic_folder  # slow to import, and real corpora never need it
+        from tgcritic.data.synthetic.corpus import synthetic_folder  # slow to import, and real corpora never need it
 
         folder = synthetic_folder(Cache(keys.cache_folder), keys.synthetic_seed, keys.synthetic_size)
     return require_folder(folder)
@@ -105,17 +105,19 @@ def with_voices(keys: SongKeys, corpus: Corpus, folds: bool = False) -> Corpus:
     return replace(corpus, songs=tuple(with_copies_joined(songs)))
 
 
-def divide(keys: SongKeys, corpus: Corpus, seen: Mapping[str, str]) -> Dataset:
+def make_dataset(keys: SongKeys, corpus: Corpus, seen: Mapping[str, str]) -> Dataset:
     """A singer or a group of like voices stays on one side, and so do copies. Splits that the corpus gives are kept.
 
     `seen` is `Dataset.seen` of the model that the run starts from, if any.
     """
     earlier = Seen(seen)
     kept = {song.id: split for song in corpus.songs if (split := earlier.split_of(song.recording))}
-    songs = _with_splits(keys, corpus.songs, kept)
+    songs = _with_splits(keys, corpus.name, corpus.songs, kept)
     if "test" in kept.values() and not any(song.split == "test" for song in songs):
         # The model was trained with no such groups, and has heard each of them. Its own test songs remain.
-        songs = _with_splits(keys, with_copies_joined([replace(song, kin="") for song in corpus.songs]), kept)
+        songs = _with_splits(
+            keys, corpus.name, with_copies_joined([replace(song, kin="") for song in corpus.songs]), kept
+        )
 
     sides: dict[str, Song] = {}
     for song, original in zip(songs, originals(songs), strict=True):
@@ -124,20 +126,16 @@ def divide(keys: SongKeys, corpus: Corpus, seen: Mapping[str, str]) -> Dataset:
             if (other := sides.setdefault(name, song)).split != song.split:
                 what = f"its copy {other.id}" if name == original else f"the singer {song.singer}"
                 raise InputError(f"{corpus.name}: {song.id} is in {song.split}, but {what} is in another split too")
-        if song.split == "test" and kept.get(song.id, "test") != "test":
-            raise InputError(f"{corpus.name}: tests on {song.id}, which the pretrained model has learnt from")
     return Dataset(corpus.name, songs, corpus.note)
 
 
-def _with_splits(keys: SongKeys, songs: Sequence[Song], kept: Mapping[str, str]) -> list[Song]:
-    given = {} if keys.splits else {s.group: s.split for s in songs if s.split not in ("", UNUSED)}
-    free = [s for s in songs if keys.splits or (not s.split and s.group not in given)]
-    strata = {song.group: "" if song.group.startswith(VOICE) else song.label or "" for song in reversed(free)}
-    groups = {song.id: (song.group, strata[song.group]) for song in free}
-    drawn = draw_splits(keys, groups, {name: split for name, split in kept.items() if name in groups})
-    if "test" in given.values():  # the corpus has its test set, so the share drawn for one trains
-        drawn = {name: "train" if split == "test" else split for name, split in drawn.items()}
-    return [replace(s, split=drawn.get(s.id) or s.split or given[s.group]) for s in songs]
+def _with_splits(keys: SongKeys, corpus: str, songs: Sequence[Song], kept: Mapping[str, str]) -> list[Song]:
+    """Singers are drawn class by class. Groups of like voices are too few for that."""
+    items = [
+        Item(s.id, s.group, "" if s.group.startswith(VOICE) else s.label or "", kept.get(s.id), s.split) for s in songs
+    ]
+    splits = divide(keys, items, corpus)
+    return [replace(song, split=splits[song.id]) for song in songs]
 
 
 def with_classes(dataset: Dataset, thresholds: Sequence[float] | None) -> tuple[Dataset, list[float] | None]:

@@ -6,11 +6,11 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from unicodedata import normalize
 
-from singlab.audio import find_audio
 from singlab.errors import Problems
-from singlab.files import name_key
-from singlab.sheets import SHEET_SUFFIXES
-from singlab.splits import UNUSED
+from singlab.io.audio import find_audio
+from singlab.io.files import name_key
+from singlab.io.sheets import SHEET_SUFFIXES
+from singlab.training.splits import UNUSED
 from tgcritic.data.corpus import PAPER_PROTOCOL, Corpus, Reading
 from tgcritic.data.ratings import Rating, read_ratings
 

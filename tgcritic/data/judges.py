@@ -4,13 +4,13 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from singlab.delimited import number, read_table
 from singlab.errors import InputError, Problems
-from singlab.figures import Description
-from singlab.files import read_text
+from singlab.io.delimited import number, read_table
+from singlab.io.files import read_text
+from singlab.io.text_table import fraction, span
 from singlab.metrics.bootstrap import interval
 from singlab.metrics.ratings import pearson
-from singlab.text_table import fraction, span
+from singlab.tables.figures import Description
 from tgcritic.data.public import find_sheet
 from tgcritic.data.ratings import sheet_name
 

@@ -6,9 +6,9 @@ from pathlib import Path
 
 import numpy as np
 
-from singlab.delimited import number
 from singlab.errors import InputError, Problems
-from singlab.sheets import read_sheet
+from singlab.io.delimited import number
+from singlab.io.sheets import read_sheet
 from tgcritic.data.ratings import COLUMNS, path_in
 
 logger = logging.getLogger(__name__)

@@ -7,11 +7,11 @@ from pathlib import Path
 
 import numpy as np
 
-from singlab.audio import Audio, write_wav
-from singlab.cache import Cache, Recording
-from singlab.corpora import read_each
 from singlab.errors import InputError
-from singlab.files import find_files
+from singlab.io.audio import Audio, write_wav
+from singlab.io.cache import Cache, Recording
+from singlab.io.corpora import read_each
+from singlab.io.files import find_files
 from tgcritic.data.corpus import Corpus, Reading, Song
 from tgcritic.data.ratings import Rating, read_ratings, sheet_name
 

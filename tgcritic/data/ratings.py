@@ -4,11 +4,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
-from singlab.audio import AUDIO_SUFFIXES
-from singlab.delimited import FORMULA_START, number
 from singlab.errors import InputError, Problems
-from singlab.sheets import read_sheet
-from singlab.splits import SPLITS, UNUSED
+from singlab.io.audio import AUDIO_SUFFIXES
+from singlab.io.delimited import FORMULA_START, number
+from singlab.io.sheets import read_sheet
+from singlab.training.splits import SPLITS, UNUSED
 from tgcritic.assessment import CLASSES, NAMES
 
 PEOPLE = (

@@ -13,12 +13,13 @@ from scipy import fft
 from scipy.cluster import hierarchy
 from torchaudio.functional import melscale_fbanks
 
-from singlab.audio import Audio
-from singlab.cache import Cache, Recording, mapped
-from singlab.chunks import overlapping
+from singlab.analysis.autocorrelation import N_FFT, RATE
+from singlab.analysis.pitch import VOICED, PitchTracker
 from singlab.code import code_digest
+from singlab.io.audio import Audio
+from singlab.io.cache import Cache, Recording, mapped
+from singlab.io.chunks import overlapping
 from singlab.parallel import parallel_map
-from singlab.pitch import N_FFT, RATE, VOICED, PitchTracker
 
 HOP, CHUNK_FRAMES, MOST_CHUNKS = 320, 1000, 15  # the first five minutes, every 20 ms
 CLUSTERED = 2000  # of more recordings than this, the others join their nearest

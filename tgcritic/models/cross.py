@@ -9,11 +9,11 @@ from pydantic import Field, PositiveFloat
 from torch import Tensor, nn
 from torchaudio.functional import melscale_fbanks
 
-from singlab.audio import Audio
-from singlab.chunks import overlapping
+from singlab.analysis.voicing import Voicing, detect_singing
+from singlab.io.audio import Audio
+from singlab.io.chunks import overlapping
 from singlab.model_folder import Model
 from singlab.registry import register
-from tgcritic.models.voicing import Voicing, detect_singing
 
 RATE, N_FFT, HOP, MELS = 22_050, 1024, 512, 128
 WINDOW, STEP = 129, 43  # frames: 3 s, and 1 s

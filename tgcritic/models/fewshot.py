@@ -8,16 +8,17 @@ import torch
 from pydantic import Field
 from torch import Tensor, nn
 
-from singlab.audio import Audio
-from singlab.chunks import overlapping
+from singlab.analysis.autocorrelation import RATE
+from singlab.analysis.pitch import PitchTracker
+from singlab.analysis.voicing import HOP, Voicing, periodicity_and_level
+from singlab.io.audio import Audio
+from singlab.io.chunks import overlapping
 from singlab.limits import Count, Width
 from singlab.model_folder import Model
-from singlab.pitch import PitchTracker
 from singlab.registry import register
 from tgcritic.assessment import CLASSES, Assessment
 from tgcritic.models.cross import CrossMel
 from tgcritic.models.model import WINDOWS_AT_ONCE, require_singing
-from tgcritic.models.voicing import HOP, RATE, Voicing, periodicity_and_level
 from tgcritic.models.whisper import WhisperEncoder
 
 LEVEL_DB = -23  # to which singing is brought

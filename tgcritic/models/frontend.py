@@ -9,14 +9,15 @@ import torch
 from pydantic import Field, PositiveFloat
 from torch import Tensor, nn
 
-from singlab.audio import Audio
-from singlab.chunks import overlapping
+from singlab.analysis.autocorrelation import RATE
+from singlab.analysis.voicing import HOP, Voicing
 from singlab.errors import InputError
+from singlab.io.audio import Audio
+from singlab.io.chunks import overlapping
 from singlab.limits import Bands, Few
 from singlab.registry import register
 from tgcritic.models.cqt import CQT
 from tgcritic.models.cross import CrossEncoder, CrossMel, Share, TimbreStatistics, timbregram
-from tgcritic.models.voicing import HOP, RATE, Voicing
 
 E2 = 82.41  # Hz
 FLOOR_DB = -40.0  # relative to the singing's level
@@ -28,7 +29,7 @@ LowestHz = Annotated[float, Field(ge=16, le=RATE / 2)]
 class CriticFrontend(nn.Module):
     """Holds the timbre encoder's weights, so that a model folder is all that scoring needs."""
 
-    timbre_mean: Tensor
+    timbre_mean: Tensor  # these two normalise the song vector, and are so named in stored models
     timbre_scale: Tensor
 
     def __init__(
@@ -54,6 +55,10 @@ class CriticFrontend(nn.Module):
         self.register_buffer("timbre_mean", torch.zeros(self.statistics.size))
         self.register_buffer("timbre_scale", torch.ones(self.statistics.size))
 
+    @property
+    def device(self) -> torch.device:
+        return self.timbre_mean.device
+
     def train(self, mode: bool = True) -> Any:
         return super().train(False)  # the timbre encoder is never trained with the critic
 
@@ -61,24 +66,24 @@ class CriticFrontend(nn.Module):
         """Consecutive (frames, bins) blocks of magnitudes, equal to those of the whole recording at once."""
         context = self.cqt.reach + -self.cqt.reach % HOP
         for chunk in overlapping(audio.blocks(RATE), 1024 * HOP, context):
-            magnitudes = self.cqt(torch.from_numpy(chunk.data).to(self.timbre_mean.device))
+            magnitudes = self.cqt(torch.from_numpy(chunk.data).to(self.device))
             yield magnitudes[chunk.start // HOP : -(-chunk.end // HOP)].cpu().numpy()
 
-    def timbre_vector(self, audio: Audio, voicing: Voicing) -> np.ndarray:
-        """Zeros for a model without timbre, and empty if no window holds enough singing."""
+    def song_vector(self, audio: Audio, voicing: Voicing) -> np.ndarray:
+        """What describes the whole song: its timbre, or zeros without one. Empty if no window holds enough singing."""
         if self.encoder is None:
             return np.zeros(self.statistics.size, np.float32)
         embeddings = timbregram(self.mel, self.encoder, audio, voicing)
         return self.statistics(embeddings) if len(embeddings) else np.zeros(0, np.float32)
 
-    def fit(self, timbre_vectors: Sequence[np.ndarray]) -> None:
+    def fit(self, song_vectors: Sequence[np.ndarray]) -> None:
         """Takes the training vectors' statistics. Unscaled, the variances would be too small to count."""
-        vectors = torch.from_numpy(np.stack(timbre_vectors))
+        vectors = torch.from_numpy(np.stack(song_vectors))
         self.timbre_mean.copy_(vectors.mean(dim=0))
         deviations = vectors.var(dim=0, correction=0).view(2, -1).mean(dim=1, keepdim=True).sqrt()  # per half
         self.timbre_scale.copy_((1 / deviations.clamp(min=1e-6)).expand(2, len(self.timbre_mean) // 2).flatten())
 
-    def normalise_timbre(self, vectors: Tensor) -> Tensor:
+    def normalise(self, vectors: Tensor) -> Tensor:
         return (vectors - self.timbre_mean) * self.timbre_scale
 
     @staticmethod

@@ -8,15 +8,15 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from singlab.audio import Audio
+from singlab.analysis.voicing import FRAME_SECONDS, Voicing, periodicity_and_level
 from singlab.errors import InputError
+from singlab.io.audio import Audio
 from singlab.limits import Count, Size
 from singlab.model_folder import Model
 from singlab.parallel import torch_results
 from singlab.registry import register
 from tgcritic.assessment import CLASSES, WEIGHTS, Assessment, CurvePoint, TooLittleSinging, label_of
 from tgcritic.models.cross import STEP, CrossMel, Share
-from tgcritic.models.voicing import FRAME_SECONDS, Voicing, periodicity_and_level
 
 WINDOWS_AT_ONCE = 8
 SHORTEST_SECONDS = 3.0
@@ -54,7 +54,7 @@ class WindowDecoder:
 class Features:
     cqt: np.ndarray  # (frames, bins); may be a file mapped into memory
     voicing: Voicing
-    timbre: np.ndarray
+    song_vector: np.ndarray
     duration: float
 
 
@@ -82,30 +82,32 @@ class QualityModel(Model):
 
     def hear(self, audio: Audio) -> Assessment:
         voicing = self.frontend.mel.voicing(periodicity_and_level(audio))
-        timbre = self.frontend.timbre_vector(audio, voicing)
-        require_singing(audio.name, voicing, self.frontend.mel, timbre)
+        song_vector = self.frontend.song_vector(audio, voicing)
+        require_singing(audio.name, voicing, self.frontend.mel, song_vector)
         cqt = np.concatenate(list(self.frontend.cqt_blocks(audio)))
-        return self.assess(Features(cqt, voicing, timbre, audio.seconds_read))
+        return self.assess(Features(cqt, voicing, song_vector, audio.seconds_read))
 
     def windows(self, features: Features, starts: np.ndarray) -> Iterator[Tensor]:
         """The CQT windows in batches of bounded size, on the model's device."""
         for first in range(0, len(starts), WINDOWS_AT_ONCE):
             some = starts[first : first + WINDOWS_AT_ONCE]
             crops = [self.frontend.crop(features.cqt, features.voicing.level_db, s, self.decoder.frames) for s in some]
-            yield torch.from_numpy(np.stack(crops)).to(self.frontend.timbre_mean.device)
+            yield torch.from_numpy(np.stack(crops)).to(self.frontend.device)
 
-    def forward(self, inputs: Tensor, timbre: Tensor) -> Tensor:
+    def forward(self, inputs: Tensor, song_vector: Tensor) -> Tensor:
         """Logits from CQT windows, or from the (batch, size) embeddings that a frozen branch gave for them."""
         classify = self.network.classify if inputs.ndim == 2 else self.network
-        return classify(inputs, self.frontend.normalise_timbre(timbre))
+        return classify(inputs, self.frontend.normalise(song_vector))
 
     def assess(self, features: Features) -> Assessment:
-        starts, device = self.decoder.starts(features.voicing), self.frontend.timbre_mean.device
-        timbre = torch.tensor(features.timbre, device=device)
+        starts, device = self.decoder.starts(features.voicing), self.frontend.device
+        song_vector = torch.tensor(features.song_vector, device=device)
 
         @torch.no_grad()
         def logits(some: np.ndarray) -> Tensor:
-            return torch.cat([self(batch, timbre.expand(len(batch), -1)) for batch in self.windows(features, some)])
+            return torch.cat(
+                [self(batch, song_vector.expand(len(batch), -1)) for batch in self.windows(features, some)]
+            )
 
         # On a CPU, two windows stay in a core's cache.
         parts = np.array_split(starts, -(-len(starts) // 2) if device.type == "cpu" else 1)

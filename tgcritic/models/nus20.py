@@ -7,14 +7,14 @@ import torch
 from torch import Tensor, nn
 
 from singlab.activations import ELU
-from singlab.audio import Audio
+from singlab.analysis.pitch import PitchTracker
+from singlab.analysis.voicing import Voicing
 from singlab.errors import InputError
+from singlab.io.audio import Audio
 from singlab.limits import Bands, Few, Width
-from singlab.pitch import PitchTracker
 from singlab.registry import register
 from tgcritic.assessment import CLASSES
 from tgcritic.models.frontend import E2, CriticFrontend, LowestHz
-from tgcritic.models.voicing import Voicing
 
 HISTOGRAM_BINS = 120  # of 10 cents
 POOLS = ((4, 2), (5, 3), (5, 3))  # time by frequency
@@ -40,10 +40,10 @@ class HistogramFrontend(CriticFrontend):
         self.tracker = PitchTracker()
         self.timbre_mean, self.timbre_scale = torch.zeros(HISTOGRAM_BINS), torch.ones(HISTOGRAM_BINS)
 
-    def timbre_vector(self, audio: Audio, voicing: Voicing) -> np.ndarray:
+    def song_vector(self, audio: Audio, voicing: Voicing) -> np.ndarray:
         return pitch_histogram(self.tracker.contour(audio))
 
-    def fit(self, timbre_vectors: Sequence[np.ndarray]) -> None:
+    def fit(self, song_vectors: Sequence[np.ndarray]) -> None:
         """A histogram is used as it is."""
 
 

@@ -1,0 +1,5 @@
+"""The `pmsing` command."""
+
+from pmsing.cli.commands import main
+
+__all__ = ["main"]

@@ -1,0 +1,161 @@
+"""The `pmsing` command. Each subcommand imports what it needs, so that the light ones start at once."""
+
+import json
+import math
+import tempfile
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from pmsing.labels import MODES, vocabulary
+from singlab.cli import Channel, Device, Imports, Report, announce, import_files, loading, make_app
+from singlab.errors import InputError, Problems, console
+
+app = make_app(
+    "pmsing", "pnet", "Phonation modes (breathy, neutral, pressed) in recordings of one unaccompanied voice."
+)
+
+Format = StrEnum("Format", ["csv", "json", "audacity", "textgrid", "audition"])
+Rule = StrEnum("Rule", ["paper", "released"])
+LabelMap = Annotated[
+    list[str] | None,
+    Option("--label", metavar="TEXT=LABEL", help="Another spelling, such as belt=pressed. May be repeated."),
+]
+Model = Annotated[Path, Option(metavar="DIR", help="A trained model: the model/ folder of a run.")]
+
+
+def _label_map(pairs: list[str] | None) -> dict[str, str]:
+    if wrong := [pair for pair in pairs or [] if "=" not in pair]:
+        raise InputError(f"--label {wrong[0]}: expected TEXT=LABEL, such as belt=pressed")
+    return {text: label for text, _, label in (pair.rpartition("=") for pair in pairs or [])}
+
+
+@app.command()
+def detect(
+    audio: Annotated[list[Path], Argument(help="Audio files, or folders to search.")],
+    model: Model,
+    format_name: Annotated[Format, Option("--format", case_sensitive=False)] = Format.csv,
+    out: Annotated[Path | None, Option(metavar="DIR", help="Write a file per recording here.")] = None,
+    overwrite: Annotated[bool, Option("--overwrite", help="Replace files that --out already holds.")] = False,
+    channel: Channel = None,
+    report: Report = None,
+    reference: Annotated[
+        Path | None, Option(metavar="FILE", help="True segments, for the report to mark errors; or a folder of them.")
+    ] = None,
+    label: LabelMap = None,
+    device: Device = "auto",
+    imports: Imports = None,
+) -> None:
+    """Find the phonation segments in recordings of one unaccompanied voice."""
+    from singlab.io.outputs import gather_audio, good_results
+
+    files = gather_audio(audio)
+    several = len(audio) > 1 or audio[0] not in files  # a folder
+    if several and out is None and format_name not in ("csv", "json"):
+        raise InputError(f"--format {format_name} holds one recording; add --out DIR for several")
+    if out is not None and out.is_file():
+        raise InputError(f"{out}: --out takes a folder, and this is a file")
+    if reference is not None and report is None:
+        raise InputError("--reference marks errors in a report: add --report PAGE, or use pmsing evaluate")
+
+    from pmsing.cli import detect as command
+    from singlab.report import ReportWriter
+
+    writer = report and ReportWriter(report, files, channel)
+    read_reference = command.reference_reader(reference, files, vocabulary(_label_map(label)))
+
+    with loading():
+        from pmsing import Detector
+
+    import_files(imports)
+    problems = Problems()
+    detector = Detector.load(model, device)
+    announce(detector.model.corpora)
+    results = good_results(files, detector.many(files, channel), problems)
+    if writer:
+        writer.name_model("Phonation", model, detector.model.corpora)
+        results = command.with_pages(results, writer, read_reference, problems)
+    if out is not None:
+        command.write_files(results, command.targets_in(out, files, format_name), format_name, overwrite, problems)
+    else:
+        (command.print_many if several else command.print_one)(results, format_name)
+    problems.raise_any()
+
+
+@app.command()
+def evaluate(
+    reference: Annotated[Path, Argument(help="The true segments: an annotation file, or a folder of them.")],
+    estimate: Annotated[Path, Argument(help="The detected segments, likewise.")],
+    rule: Annotated[Rule, Option(help="The paper's matching rule, or that of the authors' code.")] = Rule.paper,
+    tolerance: Annotated[
+        float | None,
+        Option(min=0, metavar="S", help="Seconds: 0.1 for the paper's rule, 0.25 for the released."),
+    ] = None,
+    as_json: Annotated[bool, Option("--json", help="Print JSON.")] = False,
+    dcase: Annotated[bool, Option("--dcase", help="Add sed_eval's standard figures.")] = False,
+    label: LabelMap = None,
+) -> None:
+    """Score detected segments against true ones."""
+    from pmsing.cli.evaluate import describe_scores, read_pairs
+    from singlab.metrics import TOLERANCE, tally
+    from singlab.metrics.dcase import dcase_scores
+
+    if tolerance is not None and not math.isfinite(tolerance):
+        raise InputError(f"--tolerance: expected seconds, not {tolerance}")
+    pairs = read_pairs(reference, estimate, vocabulary(_label_map(label)))
+    scores = tally(pairs, MODES, rule.value, tolerance).scores()
+    if dcase:
+        scores["dcase"] = dcase_scores(pairs, MODES, scores["tolerance"] if rule == "paper" else TOLERANCE["paper"])
+    print(json.dumps(scores, indent=2) if as_json else describe_scores(scores))
+
+
+@app.command()
+def adapt(
+    folder: Annotated[Path, Argument(help="A few minutes of one singer in all three modes. It needs no labels.")],
+    out: Annotated[Path, Option(metavar="DIR", help="A new folder for the adapted model.")],
+    model: Model,
+    device: Device = "auto",
+    imports: Imports = None,
+) -> None:
+    """Adapt a model to one singer's voice and microphone."""
+    from pmsing import Detector
+    from pmsing.cli.adapt import adapt_to_folder
+
+    import_files(imports)
+    adapt_to_folder(Detector.load(model, device), folder, out)
+    print(out)
+
+
+@app.command()
+def check(
+    folder: Annotated[Path, Argument(metavar="DIR", help="What you would give as data_folder.")],
+    label: LabelMap = None,
+    imports: Imports = None,
+) -> None:
+    """Check every recording and annotation of a corpus, and describe it."""
+    from pmsing.data.corpus import copies_among, describe_copies, missing_modes, statistics_table
+    from pmsing.data.loading import load_corpus
+    from singlab.io.cache import Cache
+    from singlab.io.text_table import aligned
+
+    import_files(imports)
+    with tempfile.TemporaryDirectory() as scratch:
+        corpus = load_corpus(folder, Cache(Path(scratch)), _label_map(label))
+    utterances, problems = sorted(corpus.utterances, key=lambda u: (len(u.song), u.id)), Problems()
+    problems.messages += describe_copies(utterances, copies_among(utterances))
+    remarks = [f"no {' or '.join(missing)} singing"] if (missing := missing_modes(utterances)) else []
+    remarks += [f"{len(problems.messages)} copied recording(s)"] * bool(problems.messages)
+    if damaged := {u.recording.path for u in utterances if u.recording.faults}:
+        remarks.append(f"{len(damaged)} recording(s) with sound missing or skipped")
+    print(f"{corpus.name}: {'; '.join(remarks) or 'no problems'}\n{aligned(statistics_table(corpus.utterances))}")
+    for singer in corpus.singers:
+        if (lacking := missing_modes([u for u in utterances if u.singer == singer])) != missing:
+            print(f"{singer} has no {' or '.join(lacking)} singing")
+    problems.raise_any("Training leaves copies out. Delete them, or put the right recordings in their place.")
+
+
+def main() -> None:
+    with console():
+        app()

@@ -1,0 +1,40 @@
+"""Boersma's (1993) normalised autocorrelation, on which both the pitch and the voicing rest."""
+
+import torch
+from torch import Tensor, nn
+
+RATE, N_FFT = 16_000, 1024
+TINY = 1e-19
+
+
+def frequencies() -> Tensor:
+    """Of a spectrum's bins, in Hz."""
+    return torch.fft.rfftfreq(N_FFT, 1 / RATE)
+
+
+class Autocorrelation(nn.Module):
+    """Of frames of `size` samples, whose spectra are weighted by `band`, up to the lag `longest`.
+
+    With `of_magnitudes` the powers' roots are correlated, so that one harmonic on a formant cannot outvote the rest.
+    """
+
+    window: Tensor
+    band: Tensor
+    taper: Tensor
+
+    def __init__(self, size: int, band: Tensor, longest: int, of_magnitudes: bool) -> None:
+        super().__init__()
+        self.of_magnitudes, window = of_magnitudes, torch.hann_window(size)
+        own = torch.fft.irfft(torch.fft.rfft(window, N_FFT).abs() ** (1 if of_magnitudes else 2))[:longest]
+        for name, value in {"window": window / window.sum(), "band": band, "taper": own[0] / own}.items():
+            self.register_buffer(name, value, persistent=False)
+
+    def power(self, frames: Tensor) -> Tensor:
+        """(frames, size) → (frames, bins)."""
+        spectrum = torch.fft.rfft((frames - frames.mean(dim=1, keepdim=True)).mul_(self.window), N_FFT)
+        return torch.addcmul(spectrum.real.square(), spectrum.imag, spectrum.imag)
+
+    def forward(self, power: Tensor) -> Tensor:
+        """(frames, bins) → (frames, lags): 1 at lag 0, and near 1 at a periodic sound's period."""
+        correlation = torch.fft.irfft(power.sqrt().mul_(self.band) if self.of_magnitudes else power * self.band)
+        return correlation[:, : len(self.taper)] * self.taper / correlation[:, :1].clamp(min=TINY)

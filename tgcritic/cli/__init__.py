@@ -1,0 +1,5 @@
+"""The `tgcritic` command."""
+
+from tgcritic.cli.commands import main
+
+__all__ = ["main"]

@@ -1,0 +1,193 @@
+"""The recipe that learns singing quality from about a hundred ratings, and tests by nested cross-validation."""
+
+import itertools
+import logging
+import time
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Annotated, Any
+
+import numpy as np
+import torch
+from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat
+
+from singlab.code import code_digest
+from singlab.device import device_name, pick_device
+from singlab.errors import InputError
+from singlab.io.audio import Audio
+from singlab.io.cache import Recording, mapped
+from singlab.io.corpora import read_recordings
+from singlab.io.files import digest, file_digest
+from singlab.io.fingerprints import Fingerprints
+from singlab.parallel import parallel_map
+from singlab.registry import describe
+from singlab.training.run import Run
+from singlab.training.settings import Settings
+from singlab.training.splits import SPLITS, shuffled
+from tgcritic.assessment import CLASSES, WEIGHTS, Assessment, TooLittleSinging
+from tgcritic.data.corpus import Song
+from tgcritic.data.dataset import Dataset, SongKeys, load_corpus, make_dataset, with_classes, with_voices
+from tgcritic.fewshot import ridge
+from tgcritic.fewshot.degradation import ranking_pair
+from tgcritic.models.fewshot import TUNING, FewShotModel, LinearRater, WindowMeasures
+from tgcritic.models.whisper import find_whisper
+from tgcritic.song_recipe import RatingRecipe
+
+logger = logging.getLogger(__name__)
+
+FEWEST_GROUPS, MOST_SONGS, MOST_PAIRS = 10, 2000, 500
+PAIRED_WINDOWS = 2  # of each recording
+Some = Field(min_length=1, max_length=20)
+
+
+class FewShotKeys(SongKeys):
+    unhashed = SongKeys.unhashed | {"speech_encoder"}  # its weights' hash stands in
+
+    # The fit is exact, so there are no steps.
+    number_of_epochs: int = Field(ge=0, le=1)
+    batch_size: None = None  # type: ignore[assignment]
+    lr: None = None  # type: ignore[assignment]
+    folds: int = Field(5, ge=2, le=MOST_SONGS)
+
+    speech_encoder: str
+    unlabelled_folder: Path | None = None
+    score_thresholds: tuple[float, float] | None = None
+    depths: Annotated[list[NonNegativeInt], Some]
+    tuning_weights: Annotated[list[NonNegativeFloat], Some]
+    pair_weights: Annotated[list[NonNegativeFloat], Some]
+    penalties: Annotated[list[PositiveFloat], Some]
+
+
+class FewShotRecipe(RatingRecipe):
+    """Songs that the corpus marks for testing are tested on. Without any, every song is, by cross-validation."""
+
+    Keys = FewShotKeys
+    objects = ("frontend", "network", "decoder")
+    model_class = FewShotModel
+    model: FewShotModel
+
+    def __init__(self, settings: Settings) -> None:
+        super().__init__(settings)
+        keys, self.learns = self.keys, bool(self.keys.number_of_epochs)
+        if self.learns and keys.pretrained is not None:
+            raise InputError("a few-shot model is fitted afresh; to test a pretrained one, add --number_of_epochs=0")
+        self.dataset.require(["train"] if self.learns else ["test"])
+        self.dataset, self.thresholds = with_classes(
+            self.dataset, keys.score_thresholds or self.parent.get("score_thresholds")
+        )
+        self.inputs["labels"] = self.dataset.digest
+        self.unlabelled = read_recordings(keys.unlabelled_folder, self.cache) if keys.unlabelled_folder else []
+        if self.learns:
+            if len(self.dataset.part("train")) > MOST_SONGS:
+                raise InputError(f"{self.corpus}: over the limit of {MOST_SONGS} songs; train TG-Critic on so many")
+            if max(keys.depths) > self.model.frontend.layers:
+                raise InputError(f"depths: the front end has {self.model.frontend.layers} layers")
+            self.model.frontend.encoder.load_published(path := find_whisper(keys.speech_encoder))
+            self.inputs |= {"encoder": file_digest(path), "unlabelled": digest([r.digest for r in self.unlabelled])}
+
+    def load_dataset(self) -> Dataset:
+        corpus, seen = with_voices(self.keys, load_corpus(self.keys), folds=True), self.parent.get("seen", {})
+        if not self.keys.splits:
+            free = "train" if self.keys.number_of_epochs else "test"
+            given = {song.group: song.split for song in corpus.songs if song.split == "test"}
+            songs = (replace(song, split=song.split or given.get(song.group, free)) for song in corpus.songs)
+            corpus = replace(corpus, songs=tuple(songs))
+        dataset = make_dataset(self.keys, corpus, seen)
+        return replace(dataset, songs=[replace(s, split="train") if s.split == "valid" else s for s in dataset.songs])
+
+    def prepare(self) -> None:
+        super().prepare()
+        model = self.model.to(pick_device(self.keys.device))
+        weights = self.inputs.get("pretrained") or self.inputs["encoder"]
+        key = [describe(model.frontend), describe(model.decoder), code_digest([model]), weights]
+
+        def differences(audio: Audio) -> Iterator[np.ndarray]:
+            voicing, rng = model.voicing(audio), np.random.default_rng(int(file_digest(Path(audio.name)), 16))
+            starts = np.sort(rng.permutation(model.decoder.starts(voicing))[:PAIRED_WINDOWS])
+            for window in itertools.chain(*model.frontend.windows(audio, voicing, starts, model.decoder.frames)):
+                yield -np.diff(model.frontend(ranking_pair(window, model.frontend.tracker, rng)), axis=0)
+
+        def measured(recordings: Sequence[Recording], settings: Any, compute: Any) -> dict[str, Path]:
+            def one(recording: Recording) -> list[tuple[str, Path]]:
+                model.check_rate(recording.path, recording.sample_rate)
+                try:
+                    return [(recording.digest, self.cache.features(recording, settings, compute))]
+                except TooLittleSinging as error:
+                    logger.warning("Left out %s", error)
+                    return []
+
+            return dict(itertools.chain(*parallel_map(one, recordings, "features")))
+
+        songs = self.dataset.part(*SPLITS)
+        self.vectors = measured([s.recording for s in songs], key, lambda a: model.vectors(a, model.voicing(a)))
+        self.left_out = [song.id for song in songs if song.recording.digest not in self.vectors]
+        self.songs = {split: [s for s in self.dataset.part(split) if s.id not in self.left_out] for split in SPLITS}
+        if self.dataset.part("test") and not self.songs["test"]:
+            raise InputError(f"{self.corpus}: no song of the test set holds enough singing")
+        if self.learns and len({song.singer or song.id for song in self.songs["train"]}) < FEWEST_GROUPS:
+            raise InputError(f"{self.corpus}: needs {FEWEST_GROUPS} or more rated singers or songs to train on")
+        if self.learns and len({song.group for song in self.songs["train"]}) < 3:
+            raise InputError(f"{self.corpus}: its songs are copies of fewer than 3 singers' or voices' recordings")
+        rated = Fingerprints(song.recording.fingerprint for song in self.dataset.songs)
+        sources = [song.recording for song in self.songs["train"]]
+        sources += [recording for recording in self.unlabelled if not rated.copies(recording.fingerprint)]
+        sources = sorted(sources, key=lambda r: r.digest)[: MOST_PAIRS * self.learns * any(self.keys.pair_weights)]
+        self.differences = measured(sources, [key, code_digest([ranking_pair])], differences)
+
+    def sample(self) -> ridge.Sample:
+        """Groups are numbered in an order that `split_seed` draws. Unlabelled singing is in none."""
+        songs, by_score = self.songs["train"], all(song.score is not None for song in self.songs["train"])
+        order = shuffled((song.group for song in songs), self.keys.split_seed)
+        group_of = {song.recording.digest: order.index(song.group) for song in songs}
+        differences = [mapped(path).mean(axis=0, dtype=float) for path in self.differences.values()]
+        return ridge.Sample(
+            np.stack([mapped(self.vectors[song.recording.digest]).mean(axis=0, dtype=float) for song in songs]),
+            np.array([song.score if by_score else WEIGHTS[CLASSES.index(str(song.label))] for song in songs]),
+            np.array([group_of[song.recording.digest] for song in songs]),
+            np.reshape(differences, (-1, self.model.frontend.size)),
+            np.array([group_of.get(name, -1) for name in self.differences]),
+        )
+
+    def _rater(self, sample: ridge.Sample, songs: Sequence[Song]) -> tuple[LinearRater, ridge.Setting]:
+        """Its thresholds give each class the share that it has among `songs`, the sample's own."""
+        keys, sizes = self.keys, [TUNING + 2 * self.model.frontend.width * (depth + 1) for depth in self.keys.depths]
+        grid = itertools.product(sizes, keys.tuning_weights, keys.pair_weights, keys.penalties)
+        setting, weights, bias, error = ridge.fit(sample, [ridge.Setting(*values) for values in grid])
+        below = [np.mean([str(song.label) in classes for song in songs]) for classes in ("I", "MI")]
+        edges = np.quantile(sample.ratings, np.add.outer(below, np.array([-0.5, 0.5]) / len(songs)).clip(0, 1))
+        spread = max(error, 1e-6) * 3**0.5 / np.pi  # of the logistic distribution that has this deviation
+        state = {"weight": weights[None], "bias": [bias], "thresholds": edges.mean(axis=1), "spread": spread}
+        rater = LinearRater(setting.size)
+        rater.load_state_dict({name: torch.tensor(value) for name, value in state.items()})
+        return rater, setting
+
+    def _assess(self, rater: LinearRater, song: Song) -> Assessment:
+        vectors = np.array(mapped(self.vectors[song.recording.digest])[:, : rater.in_features])
+        return self.model.decoder(rater.probabilities(vectors), np.zeros(len(vectors)), song.recording.duration)
+
+    def train(self, run: Run, test_only: bool) -> dict[str, Any]:
+        facts = {"device": device_name(pick_device(self.keys.device)), "precision": "fp32", "seconds_per_epoch": None}
+        self.tested: list[tuple[Song, Assessment]] = []
+        if self.learns:
+            started, sample, songs = time.perf_counter(), self.sample(), self.songs["train"]
+            for groups in [] if self.songs["test"] else sample.folds(self.keys.folds):
+                held = np.isin(sample.groups, groups)
+                rater, _ = self._rater(sample.without(groups), list(itertools.compress(songs, ~held)))
+                self.cross_validated = True
+                self.tested += [(song, self._assess(rater, song)) for song in itertools.compress(songs, held)]
+            self.model.network, setting = self._rater(sample, songs)
+            whole, depth = self.model.frontend, (setting.size - TUNING) // (2 * self.model.frontend.width) - 1
+            self.model.frontend = WindowMeasures(whole.width, depth)
+            self.model.frontend.load_state_dict(whole.state_dict(), strict=False)  # less the layers that go unused
+            facts["chosen"] = {"depth": depth, **setting._asdict()}  # type: ignore[assignment]
+            facts["seconds_per_epoch"] = time.perf_counter() - started  # type: ignore[assignment]
+        return facts | dict.fromkeys(("epochs", "best_epoch"), self.keys.number_of_epochs)
+
+    def assessed(self) -> list[tuple[Song, Assessment]]:
+        own = [(song, self._assess(self.model.network, song)) for song in self.songs["test"]]
+        return sorted(self.tested + own, key=lambda pair: pair[0].id)
+
+    def data_facts(self) -> dict[str, Any]:
+        nested = f"{self.keys.folds}-fold nested cross-validation" * bool(self.tested)
+        return super().data_facts() | {"tested_by": nested or "a test set"}
