@@ -12,7 +12,8 @@ STEPS = 2  # of a critic's epoch
 
 
 def make_recipe(yaml, keys, **own):
-    from singlab.training.settings import Typed, load_settings
+    from singlab.training.settings import load_settings
+    from singlab.training.yaml_tree import Typed
 
     settings = load_settings(yaml, own | {key: Typed(value) for key, value in keys.items()})
     return settings.recipe(settings)
@@ -29,7 +30,8 @@ def trained(recipe):
     """The median seconds of the epochs' training parts, but for the first."""
     with (run := recipe.plan()).claim():
         recipe.prepare()
-        recipe.fit(brain := recipe.make_brain(run))
+        brain = recipe.make_brain(run)
+        brain.train(recipe.loader("train"), recipe.loader("valid"))
     return median(epoch["seconds"] for epoch in brain.history.epochs[1:])
 
 

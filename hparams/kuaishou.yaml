@@ -1,43 +1,10 @@
 # A stand-in for the Kuaishou baseline, Bi-DenseNet-27, of its depth and size (Zhang, Jiang, Deng and Li 2019).
-# Edit a key here or pass --key=value. Each setting gets its own run folder.
-recipe: !name:tgcritic.training.CriticRecipe
+base: nus20            # for the schedule, which is TG-Critic's
 
-data_folder: null      # a ratings.csv with its audio, or the YJ-16K layout; null is the built-in synthetic corpus
-output_folder: null    # null is results/<yaml>/<settings hash>/<seed>
-cache_folder: cache
-seed: 1
-split_seed: 0
-number_of_epochs: 200
-batch_size: 32
-lr: 0.0001
-precision: auto        # auto, fp32, bf16 or fp16; testing is always in fp32
-device: auto           # auto, cpu, cuda or cuda:N
-pretrained: null       # a model folder to fine-tune or, with 0 epochs, to test
-
-# Data (docs/quality.md has more keys)
-folds: null            # k for k-fold cross-validation; null is one 60/20/20 split
-fold: 0
-score_thresholds: null # [low, high] cuts scores into I, M and A; null cuts the training scores into thirds
-
-# Training, on TG-Critic's schedule
-batches_per_epoch: 500 # null is three windows for each training song
-select_by: accuracy    # the validation figure that picks the epoch: accuracy, or loss, which is steadier
-training_frames: 256   # of 32 ms
-
-# Network
 growth: 46             # channels that each of a layer's two convolutions adds
 bottleneck: 140
 
-# Scoring
-window_frames: 256     # about 8 s
-window_hop: 128
-
-quick:                 # what --quick changes: a size for 2 cores
-  number_of_epochs: 32 # as many as TG-Critic-2S's two steps
-  batch_size: 16
-  lr: 0.002
-  batches_per_epoch: null
-  select_by: loss
+quick:
   training_frames: 128
   growth: 4
   bottleneck: 8
@@ -48,10 +15,3 @@ frontend: !new:tgcritic.models.CriticFrontend
 network: !new:tgcritic.models.BiDenseNet
   growth: !ref <growth>
   bottleneck: !ref <bottleneck>
-
-decoder: !new:tgcritic.models.WindowDecoder
-  frames: !ref <window_frames>
-  hop: !ref <window_hop>
-
-opt_class: !name:torch.optim.Adam
-  lr: !ref <lr>

@@ -51,5 +51,8 @@ decoder: !new:tgcritic.models.WindowDecoder
   frames: !ref <window_frames>
   hop: !ref <window_hop>
 
+loss: null             # null is cross-entropy; or such as !new:torch.nn.CrossEntropyLoss {label_smoothing: 0.1}
+lr_annealing: null     # null is a constant rate; or a scheduler of SpeechBrain's or torch's (docs/speechbrain.md)
+
 opt_class: !name:torch.optim.Adam
   lr: !ref <lr>

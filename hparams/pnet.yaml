@@ -15,6 +15,7 @@ device: auto           # auto, cpu, cuda or cuda:N
 pretrained: null       # a model folder to fine-tune; its front end and network replace those below
 
 # Data (docs/data.md has more keys)
+labels: null           # the classes besides rest; null is [breathy, neutral, pressed], or the pretrained model's
 source_singer: null    # a name, a list or all; null is DM if there is one, or else all
 split_by: auto         # utterance, song or singer; auto is song, or utterance for PMSing's manifests
 folds: null            # k for k-fold cross-validation; null is one 60/20/20 split

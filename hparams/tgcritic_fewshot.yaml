@@ -21,11 +21,9 @@ score_thresholds: null # [low, high] cuts scores into I, M and A; null cuts them
 
 # The speech encoder
 speech_encoder: openai/whisper-base  # a Whisper model on the Hugging Face Hub, or a folder that holds one
-encoder_width: 512     # 384 for whisper-tiny, 768 for whisper-small
-encoder_layers: 6
 
 # What the inner cross-validation chooses from
-depths: [2, 4, 6]              # encoder layers used
+depths: [2, 4, 6]              # encoder layers used; all of them, where it has fewer
 tuning_weights: [0.1, 0.3, 1]  # of the tuning measures, against 1 for the encoder
 pair_weights: [0.1, 0.3, 1]    # of the pairs, against 1 for the ratings; [0] makes none
 penalties: [0.03, 0.1, 0.3, 1, 3]
@@ -33,13 +31,6 @@ penalties: [0.03, 0.1, 0.3, 1, 3]
 # Scoring
 window_frames: 156     # about 5 s
 window_hop: 156
-
-frontend: !new:tgcritic.models.WindowMeasures
-  width: !ref <encoder_width>
-  layers: !ref <encoder_layers>
-
-network: !new:tgcritic.models.LinearRater
-  size: !ref <frontend.size>
 
 decoder: !new:tgcritic.models.WindowDecoder
   frames: !ref <window_frames>

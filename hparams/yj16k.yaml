@@ -1,19 +1,9 @@
 # Iterative automatic annotation (section 2.3 of the TG-Critic paper), with TG-Critic-2S as the critic. It needs a GPU.
-# Edit a key here or pass --key=value. Each setting gets its own run folder.
+base: tgcritic
 recipe: !name:tgcritic.annotation.AnnotationRecipe
 
 data_folder: null      # the YJ-16K layout; null is the built-in synthetic corpus
-output_folder: null    # null is results/<yaml>/<settings hash>/<seed>
-cache_folder: cache
-seed: 1
-split_seed: 0
-number_of_epochs: 100  # for each step of each critic
-batch_size: 32
-lr: 0.0001
-precision: auto        # auto, fp32, bf16 or fp16; testing is always in fp32
-device: auto           # auto, cpu, cuda or cuda:N
 
-# Annotation
 protocol: leak_free    # or paper, where all of the experts' songs both train the forests and test the critic
 held_out_share: 0.5    # of the experts' singers, who are kept from the forests and tested on
 rounds: 4
@@ -21,72 +11,8 @@ selected_share: 0.47   # of the songs, the surest of each class; the paper keeps
 valid_share: 0.06      # of the singers
 curve_folds: 2         # critics per round, each of which draws the curves of singers whom it never heard
 trees: 300             # in each forest
-score_thresholds: null # [low, high] cuts scores into I, M and A; null cuts the experts' scores into thirds
 
-# Training
-strategy: two_step     # two_step (2S) or one_step (1S)
-second_step_lr: 0.00005
-batches_per_epoch: 500 # null is three windows for each training song
-select_by: accuracy    # the validation figure that picks the epoch: accuracy, or loss, which is steadier
-training_frames: 256   # of 32 ms
-weight_decay: 0
-
-# Timbre
-timbre: true           # false is CQT-Only
-timbre_encoder: auto   # cross (downloaded), a Keras file, a timbre run, or train; auto is cross, or train if synthetic
-min_singing: 0.7       # the share of a 3 s window that must be singing
-timbre_width: 256
-dropout: 0             # of the timbre vector
-
-# CQT branch
-bins: 96
-bins_per_octave: 24
-branch: high_resolution  # high_resolution, simple (TG-Simple) or none (the timbre-only MLP)
-widths: [16, 32, 64]   # a stage each
-convs: 3               # per scale and stage
-simple_widths: [64, 208, 96]
-size: 64               # of each branch's output
-
-# Scoring
-window_frames: 256     # about 8 s
-window_hop: 128
-
-quick:                 # what --quick changes: a size for 2 cores
+quick:                 # beside tgcritic.yaml's
   selected_share: 0.7
   valid_share: 0.2
   number_of_epochs: 12
-  batch_size: 16
-  lr: 0.001
-  second_step_lr: 0.0005
-  batches_per_epoch: null
-  select_by: loss
-  training_frames: 128
-  dropout: 0.3
-  widths: [8, 8, 16]
-  convs: 2
-  simple_widths: [8, 24, 16]
-
-frontend: !new:tgcritic.models.CriticFrontend
-  bins: !ref <bins>
-  bins_per_octave: !ref <bins_per_octave>
-  timbre: !ref <timbre>
-  min_singing: !ref <min_singing>
-
-network: !new:tgcritic.models.TGCritic
-  bins: !ref <bins>
-  branch: !ref <branch>
-  widths: !ref <widths>
-  convs: !ref <convs>
-  simple_widths: !ref <simple_widths>
-  timbre: !ref <timbre>
-  timbre_width: !ref <timbre_width>
-  size: !ref <size>
-  dropout: !ref <dropout>
-
-decoder: !new:tgcritic.models.WindowDecoder
-  frames: !ref <window_frames>
-  hop: !ref <window_hop>
-
-opt_class: !name:torch.optim.Adam
-  lr: !ref <lr>
-  weight_decay: !ref <weight_decay>

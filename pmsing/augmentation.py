@@ -92,7 +92,7 @@ def augmented_examples(
         firsts = frames.cumsum().reshape(frames.shape) - frames
         return [
             [
-                Example(_faster(u, speed, first * frontend.hop), path, first, count, frontend.hop)
+                Example(_faster(u, speed, first * frontend.hop), path, first, count, frontend.hop, model.labels)
                 for speed, first, count in zip(*(part[i].tolist() for part in (speeds, firsts, frames)), strict=True)
             ]
             for i, u in enumerate(own)

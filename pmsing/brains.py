@@ -6,6 +6,7 @@ from typing import Any
 import speechbrain as sb
 import torch
 from torch import Tensor
+from torch.utils.data import DataLoader
 
 from pmsing.data.batches import Batch
 from pmsing.scoring import Predictions, count, decode_batch
@@ -15,7 +16,11 @@ from singlab.training.brain import BaseBrain
 
 
 class DetectionBrain(BaseBrain):
-    """Minimises `hparams.loss`, and picks the epoch with the best validation F-score by the paper's rule."""
+    """Minimises `hparams.loss`, and picks the epoch with the best validation F-score by the paper's rule.
+
+    A batch has `features` (batch, frames, size), `lengths` in frames, `targets` (batch, frames) and `utterances`.
+    `compute_forward` gives the class probabilities (batch, frames, classes), where class 0 is rest.
+    """
 
     selection_key = "f_score"
     keys: Any
@@ -29,11 +34,17 @@ class DetectionBrain(BaseBrain):
             return self.hparams.loss(probabilities[:, : targets.shape[1]], targets)
 
     def compute_objectives(self, probabilities: Tensor, batch: Batch, stage: sb.Stage) -> Tensor:
-        losses = self.utterance_losses(probabilities, batch)
-        if stage != sb.Stage.TRAIN:
-            self.losses += losses.tolist()
-            self.predictions += decode_batch(self.modules.model, probabilities, batch)
-        return losses.mean()
+        self.scored = probabilities if stage != sb.Stage.TRAIN else None
+        return self.utterance_losses(probabilities, batch).mean()
+
+    def record(self, outputs: Tensor, batch: Batch, loss: float) -> None:
+        self.losses += [loss] * len(batch.utterances)
+        self.predictions += decode_batch(self.modules.model, outputs, batch)
+
+    def predict(self, test_set: DataLoader) -> Predictions:
+        """The segments that the test stage finds, in order of id."""
+        self.test(test_set)
+        return sorted(self.predictions, key=lambda pair: pair[0].id)
 
     def on_stage_start(self, stage: sb.Stage, epoch: int | None = None) -> None:
         super().on_stage_start(stage, epoch)
@@ -41,7 +52,9 @@ class DetectionBrain(BaseBrain):
         self.predictions: Predictions = []
 
     def validation_scores(self) -> dict[str, float]:
-        scores = count(distributed.gathered(self.predictions), "paper", self.keys.tolerance).scores()
+        scores = count(
+            distributed.gathered(self.predictions), self.modules.model.modes, "paper", self.keys.tolerance
+        ).scores()
         chosen = {name: scores[name] for name in ("f_score", "error_rate", "frame_accuracy")}
         return {"loss": fmean(distributed.gathered(self.losses)), **chosen}
 

@@ -32,7 +32,7 @@ class _Job:
 
 
 class Detector(Predictor[Detection]):
-    """Finds breathy, neutral and pressed segments in recordings of one unaccompanied voice.
+    """Finds the segments of each label, by default breathy, neutral and pressed, in one unaccompanied voice.
 
     >>> segments = Detector.load("RUN/model")("song.m4a")
     """
@@ -82,4 +82,5 @@ class Detector(Predictor[Detection]):
         if job.error is not None:
             return job.error
         assert job.duration is not None
-        return Detection(self.model.segments(np.concatenate(job.parts), job.duration), round(job.duration, 6))
+        segments = self.model.segments(np.concatenate(job.parts), job.duration)
+        return Detection(segments, round(job.duration, 6), self.model.modes)

@@ -4,7 +4,7 @@ from bisect import bisect_left, bisect_right
 from collections.abc import Sequence
 
 from pmsing.detection import Detection
-from pmsing.labels import COLOURS, MODES
+from pmsing.labels import colours
 from singlab.io.text_table import fraction
 from singlab.metrics import TOLERANCE, tally
 from singlab.metrics.matching import EPSILON, match_paper, without_ignored
@@ -12,10 +12,6 @@ from singlab.report import Block, Findings, Lane, Table
 from singlab.segments import IGNORE, Segment
 
 REACH = TOLERANCE["paper"]
-
-
-def _block(segment: Segment, verdict: str = "") -> Block:
-    return Block(segment.onset, segment.offset, segment.label, COLOURS[segment.label], verdict)
 
 
 def _cause(segment: Segment, others: Sequence[Segment], missed: bool) -> str:
@@ -33,24 +29,27 @@ def _cause(segment: Segment, others: Sequence[Segment], missed: bool) -> str:
 
 
 def findings(found: Detection, reference: Sequence[Segment] | None = None) -> Findings:
-    seconds = found.seconds_by_mode()
+    def block_of(segment: Segment, verdict: str = "") -> Block:
+        return Block(segment.onset, segment.offset, segment.label, colour[segment.label], verdict)
+
+    seconds, colour = found.seconds_by_mode(), colours(found.labels)
     shares = {
         mode: f"{time / total:.0%}" if (total := sum(seconds.values())) else "-" for mode, time in seconds.items()
     }
-    rows = [[m, f"{seconds[m]:.1f}", shares[m], str(sum(s.label == m for s in found))] for m in MODES]
+    rows = [[m, f"{seconds[m]:.1f}", shares[m], str(sum(s.label == m for s in found))] for m in found.labels]
     header = ["Mode", "Seconds", "Share of singing", "Segments"]
     result = Findings({mode.capitalize(): share for mode, share in shares.items()})
-    result.tables.append(Table("Time in each mode", header, rows, colours=[COLOURS[mode] for mode in MODES]))
+    result.tables.append(Table("Time in each mode", header, rows, colours=[colour[mode] for mode in found.labels]))
     if reference is None:
-        result.lanes.append(Lane("Phonation", [_block(segment) for segment in found]))
+        result.lanes.append(Lane("Phonation", [block_of(segment) for segment in found]))
         return result
 
     true, estimate = without_ignored(reference, found, REACH)
     matches = match_paper(true, estimate, REACH).tolist()
     used = set(matches)
-    detected = [_block(s, "hit" if i in used else "false alarm") for i, s in enumerate(estimate)]
-    expected = [_block(s, "hit" if match >= 0 else "miss") for s, match in zip(true, matches, strict=True)]
-    ignored = [_block(segment) for segment in reference if segment.label == IGNORE]
+    detected = [block_of(s, "hit" if i in used else "false alarm") for i, s in enumerate(estimate)]
+    expected = [block_of(s, "hit" if match >= 0 else "miss") for s, match in zip(true, matches, strict=True)]
+    ignored = [block_of(segment) for segment in reference if segment.label == IGNORE]
     result.lanes += [Lane("Detected", detected), Lane("Reference", expected + ignored)]
     errors = sorted(
         (
@@ -61,7 +60,7 @@ def findings(found: Detection, reference: Sequence[Segment] | None = None) -> Fi
         ),
         key=lambda error: error[0].onset,
     )
-    scores = tally([(reference, found)], MODES).scores()
+    scores = tally([(reference, found)], found.labels).scores()
     hits = sum(match >= 0 for match in matches)
     result.summary |= {"F-score": fraction(scores["f_score"]), "Error rate": fraction(scores["error_rate"])}
     result.summary |= {"Hits": str(hits), "Misses": str(len(true) - hits), "False alarms": str(len(estimate) - hits)}

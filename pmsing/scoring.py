@@ -19,6 +19,7 @@ from singlab.annotations import format_annotation
 from singlab.io.files import atomic, fitted_name, read_json, write_json
 from singlab.metrics import Tally, tally
 from singlab.metrics.bootstrap import Resampled, count_units, follow, interval
+from singlab.metrics.confusion import confusion
 from singlab.metrics.dcase import dcase_available, dcase_scores
 from singlab.segments import Segment
 from singlab.training.run import TALLIES
@@ -41,9 +42,11 @@ def predict(model: PhonationModel, batches: Iterable[Batch]) -> Predictions:
     return sorted(found, key=lambda pair: pair[0].id)
 
 
-def count(predictions: Predictions, rule: str = "paper", tolerance: float | None = None) -> Tally:
+def count(
+    predictions: Predictions, labels: Sequence[str], rule: str = "paper", tolerance: float | None = None
+) -> Tally:
     pairs = [(utterance.segments, segments) for utterance, segments in predictions]
-    return tally(pairs, MODES, rule, tolerance, [utterance.duration for utterance, _ in predictions])
+    return tally(pairs, labels, rule, tolerance, [utterance.duration for utterance, _ in predictions])
 
 
 def _by_clip(predictions: Predictions) -> Predictions:
@@ -64,31 +67,37 @@ class Scorecard:
     unseen singers, they resample singers wherever a set has several.
     """
 
-    def __init__(self, tolerance: float, by_singer: bool = False) -> None:
-        self.tolerance, self.by_singer = tolerance, by_singer
+    def __init__(self, tolerance: float, labels: Sequence[str] = MODES, by_singer: bool = False) -> None:
+        self.tolerance, self.labels, self.by_singer = tolerance, labels, by_singer
         self._tallies: dict[str, Any] = {}
 
     def add(self, name: str, predictions: Predictions, dcase: bool = False) -> dict[str, Any]:
         """The paper rule's scores, with the released rule's beside them."""
-        paper, released = count(predictions, "paper", self.tolerance), count(predictions, "released")
+        paper, released = (
+            count(predictions, self.labels, "paper", self.tolerance),
+            count(predictions, self.labels, "released"),
+        )
         by_singer = self.by_singer and len({utterance.singer for utterance, _ in predictions}) > 1
         spliced = not by_singer and all(utterance.spliced_from for utterance, _ in predictions)
         items = _by_clip(predictions) if spliced else predictions
-        tallies = [count(items, "paper", self.tolerance)] if spliced else [paper, released]
+        tallies = [count(items, self.labels, "paper", self.tolerance)] if spliced else [paper, released]
         self._tallies[name] = stored = {
             "ids": [u.id for u, _ in items],
             "units": [u.singer if by_singer else f"{u.singer}/{u.song}" for u, _ in items],
             "spliced": spliced,
+            "labels": self.labels,
             **{t.rule: {"events": t.events.tolist(), "frames": t.frames.tolist()} for t in tallies},
         }
         f_score = _resampled(stored, "paper", ["f_score"])
+        pairs, durations = [(u.segments, found) for u, found in predictions], [u.duration for u, _ in predictions]
         scores = paper.scores() | {
             "f_score_interval": interval(f_score.score, f_score.units, f_score.support),
             "independent_units": f_score.support,
             "released": released.scores(),
+            "confusion": confusion(pairs, self.labels, self.tolerance, durations),
         }
         if dcase and dcase_available():
-            scores["dcase"] = dcase_scores([(u.segments, found) for u, found in predictions], MODES, self.tolerance)
+            scores["dcase"] = dcase_scores(pairs, self.labels, self.tolerance)
         return scores
 
     def write(self, folder: Path) -> None:
@@ -96,7 +105,7 @@ class Scorecard:
 
 
 def _resampled(stored: Mapping[str, Any], rule: str, steps: Sequence[str]) -> Resampled:
-    counts = Tally(rule, 0, MODES, np.array(stored[rule]["events"]), np.array(stored[rule]["frames"]))
+    counts = Tally(rule, 0, tuple(stored["labels"]), np.array(stored[rule]["events"]), np.array(stored[rule]["frames"]))
     support = count_units(stored["units"], counts.counted(steps))
     return Resampled(stored["ids"], stored["units"], support, lambda index: follow(counts[index].scores(), steps))
 

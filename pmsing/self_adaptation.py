@@ -3,11 +3,9 @@
 import time
 from collections.abc import Iterator
 from dataclasses import replace
-from typing import Any, Literal
 
 from pmsing.adaptation.base import TargetKeys, TargetRecipe
 from pmsing.data.batches import Example
-from pmsing.labels import CLASSES
 from pmsing.self_training import MODE_MEANS
 from singlab.device import device_name, pick_device
 from singlab.errors import InputError
@@ -16,10 +14,11 @@ from singlab.training.run import Run
 
 
 class SelfAdaptationKeys(TargetKeys):
-    only_mode: Literal["breathy", "neutral", "pressed"] | None = None
+    only_mode: str | None = None
 
 
 class SelfAdaptationRecipe(TargetRecipe):
+    Brain = None
     Keys = SelfAdaptationKeys
     objects = ("method",)
     optional_objects = ()
@@ -32,15 +31,17 @@ class SelfAdaptationRecipe(TargetRecipe):
         """The stretches of the target that hold that mode and rests alone."""
         if self.keys.target_folder is not None:
             raise InputError("only_mode needs a target_singer, whose labels say where the mode is")
+        if self.keys.only_mode not in self.model.modes:
+            raise InputError(f"only_mode: expected one of {', '.join(self.model.modes)}, not '{self.keys.only_mode}'")
         for labelled in self.dataset.part("train", self.target_singers):
-            example, mode = self.examples[labelled.id], CLASSES.index(self.keys.only_mode)
+            example, mode = self.examples[labelled.id], self.model.labels.index(self.keys.only_mode)
             classes = replace(example, utterance=labelled).targets()
             for start, end, kept in runs((classes == mode) | (classes == 0)):
                 if kept and classes[start:end].any():
                     utterance = replace(example.utterance, duration=(end - start) * example.hop)
                     yield replace(example, utterance=utterance, first=example.first + start, frames=end - start)
 
-    def train(self, run: Run, test_only: bool) -> dict[str, Any]:
+    def train(self, run: Run) -> None:
         examples = list(self._one_mode()) if self.keys.only_mode else [self.examples[u.id] for u in self.sung]
         if not examples:
             raise InputError(f"{self.target_name}: has no {self.keys.only_mode} singing")
@@ -48,5 +49,5 @@ class SelfAdaptationRecipe(TargetRecipe):
         outcome = self.hparams["method"](self.model.to(device), examples, self.keys.seed)
         seconds, rounds = time.perf_counter() - started, self.keys.number_of_epochs * outcome.adapted
         self.mode_means = self.model.provenance[MODE_MEANS]
-        facts = {"device": device_name(device), "precision": "fp32", "epochs": rounds, "best_epoch": rounds}
-        return facts | {"adapted": outcome.adapted, "seconds": seconds, "seconds_per_epoch": seconds / max(rounds, 1)}
+        self.facts |= {"device": device_name(device), "precision": "fp32", "epochs": rounds, "best_epoch": rounds}
+        self.facts |= {"adapted": outcome.adapted, "seconds": seconds, "seconds_per_epoch": seconds / max(rounds, 1)}

@@ -10,7 +10,6 @@ from pydantic import Field, NonNegativeInt, PositiveFloat
 from torch.nn import functional as F
 
 from pmsing.data.batches import Collate, Example
-from pmsing.labels import CLASSES, MODES
 from pmsing.losses import TINY
 from pmsing.models import PhonationModel
 from pmsing.scoring import decode_batch
@@ -27,11 +26,16 @@ MOST_SECONDS = 1800  # of more audio than this, an even sample is used
 LEAST_SECONDS, LEAST_SHARE = 3, 0.15
 
 
-def mode_means(labelled: Iterable[tuple[np.ndarray, np.ndarray]]) -> tuple[np.ndarray, np.ndarray]:
+def least_share(model: PhonationModel) -> float:
+    """`LEAST_SHARE` is for three modes."""
+    return LEAST_SHARE * 3 / len(model.modes)
+
+
+def mode_means(labelled: Iterable[tuple[np.ndarray, np.ndarray]], modes: int) -> tuple[np.ndarray, np.ndarray]:
     """From (features, classes) pairs: each mode's mean features, and its number of frames."""
-    sums, counts = 0, np.zeros(len(MODES))
+    sums, counts = 0, np.zeros(modes)
     for features, classes in labelled:
-        own = (np.arange(1, len(CLASSES))[:, None] == classes).astype(np.float32)
+        own = (np.arange(1, modes + 1)[:, None] == classes).astype(np.float32)
         sums, counts = sums + (own @ features).astype(float), counts + own.sum(axis=1)
     return sums / np.maximum(counts, 1)[:, None], counts
 
@@ -44,7 +48,7 @@ def own_labels(model: PhonationModel, examples: Sequence[Example]) -> list[np.nd
         batch = collate([examples[i] for i in chosen])
         probabilities = model.eval()(batch.features.to(model.frontend.mean.device), batch.lengths)
         for i, (_, segments) in zip(chosen, decode_batch(model, probabilities, batch), strict=True):
-            found[i] = to_frames(segments, CLASSES, examples[i].frames, examples[i].hop)
+            found[i] = to_frames(segments, model.labels, examples[i].frames, examples[i].hop)
     return [found[i] for i in range(len(examples))]
 
 
@@ -76,9 +80,10 @@ class SelfTraining:
             raise InputError("the model cannot be adapted, as it was not trained on every one of its classes")
         examples = examples[:: int(sum(e.frames * e.hop for e in examples) // MOST_SECONDS) + 1]
         learnt, frontend = np.array(model.provenance[MODE_MEANS]), model.frontend
-        means, counts = mode_means(zip((e.features() for e in examples), own_labels(model, examples), strict=True))
-        seconds = dict(zip(MODES, (counts * frontend.hop).round(1).tolist(), strict=True))
-        if counts.min() < max(LEAST_SECONDS / frontend.hop, LEAST_SHARE * counts.sum()):
+        heard = zip((example.features() for example in examples), own_labels(model, examples), strict=True)
+        means, counts = mode_means(heard, len(model.modes))
+        seconds = dict(zip(model.modes, (counts * frontend.hop).round(1).tolist(), strict=True))
+        if counts.min() < max(LEAST_SECONDS / frontend.hop, least_share(model) * counts.sum()):
             return Outcome(seconds, adapted=False)
         if self.shift:
             offset = (means - learnt).mean(axis=0)
@@ -103,7 +108,7 @@ class SelfTraining:
         """The network sees crops too short to tell a segment's mode from its other notes, as the labels did."""
         device, labels = model.frontend.mean.device, torch.from_numpy(np.concatenate(own_labels(model, examples)))
         features = torch.from_numpy(np.concatenate([example.features() for example in examples]))
-        weights = 1 / (labels.bincount(minlength=len(CLASSES)) + len(labels) / 50).to(device)
+        weights = 1 / (labels.bincount(minlength=len(model.labels)) + len(labels) / 50).to(device)
         frames = max(round(self.crop_seconds / model.frontend.hop), model.stride)
         for layer in model.train().modules():
             if isinstance(layer, STATEFUL):

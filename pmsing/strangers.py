@@ -10,23 +10,22 @@ from typing import Annotated, Any
 import numpy as np
 from pydantic import Field, NonNegativeFloat, NonNegativeInt
 
-from pmsing.brains import DetectionBrain
 from pmsing.data.clips import ClipCorpus
 from pmsing.data.corpus import Corpus, Utterance
 from pmsing.data.dataset import Dataset, corpus_of
 from pmsing.data.synthetic.voices import random_voices
+from pmsing.detection import Detection
 from pmsing.labels import MODES
 from pmsing.models import PhonationModel
 from pmsing.scoring import predict
 from pmsing.training import DetectionKeys, DetectionRecipe
 from singlab.errors import InputError
 from singlab.io.corpora import SYNTHETIC
-from singlab.io.files import remove_partials
 from singlab.io.text_table import fraction, span
 from singlab.limits import MOST, Count
 from singlab.metrics.bootstrap import interval
-from singlab.training import distributed
-from singlab.training.run import CHECKPOINTS, Run
+from singlab.training.brain import BaseBrain
+from singlab.training.run import Run
 
 logger = logging.getLogger(__name__)
 
@@ -38,18 +37,11 @@ class StrangersKeys(DetectionKeys):
 
     number_of_epochs: int = Field(ge=1, le=MOST)
     pretrained: None = None
+    labels: None = None  # the synthetic voices sing the three modes
     voices: int = Field(ge=20, le=100_000)
     tuning_epochs: Count
     tuning_lrs: Annotated[list[NonNegativeFloat], Field(min_length=1)]
     replayed: NonNegativeInt
-
-
-class LastEpochBrain(DetectionBrain):
-    """Fine-tuning has no real singer to spare for choosing an epoch."""
-
-    @property
-    def best_epoch(self) -> int:
-        return len(self.history.epochs)
 
 
 class StrangersRecipe(DetectionRecipe):
@@ -82,10 +74,10 @@ class StrangersRecipe(DetectionRecipe):
         learnt, tested = super().needed()
         return learnt + self.clips, tested
 
-    def train(self, run: Run, test_only: bool) -> dict[str, Any]:
-        facts = super().train(run, test_only)
+    def train(self, run: Run) -> BaseBrain | None:
+        brain = super().train(run)
         if not self.clips:
-            return facts
+            return brain
         singers, tuned = (
             frozenset(clip.singer for clip in self.clips),
             functools.cache(functools.partial(self._tuned, run)),
@@ -107,33 +99,29 @@ class StrangersRecipe(DetectionRecipe):
         self.model.load_state_dict(tuned(singers, chosen).state_dict())
         clips = _clip_scores(pairs)
         clips["by_singer"] = {s: {"accuracy": _clip_scores({s: pairs[s]})["accuracy"], "lr": lrs[s]} for s in pairs}
-        return facts | {"clips": clips, "clips_before_tuning": _clip_scores(untuned), "tuning_lr": chosen}
+        self.facts |= {"clips": clips, "clips_before_tuning": _clip_scores(untuned), "tuning_lr": chosen}
+        return brain
 
     def _tuned(self, run: Run, singers: frozenset[str], lr: float) -> PhonationModel:
         """The synthetic voices' model, fine-tuned on these singers. Some voices are replayed, to keep rests known."""
         if not lr:
             return self.model
-        keys, name = (
-            self.keys.model_copy(update={"number_of_epochs": self.keys.tuning_epochs}),
-            "+".join(sorted(singers)),
-        )
-        own = replace(run, folder=run.folder / "tuning" / f"{name}-lr{lr:g}", settings=replace(run.settings, keys=keys))
-        hparams = self.hparams | {
-            "opt_class": functools.partial(self.hparams["opt_class"], lr=lr),
-            "lr_annealing": None,
-        }
-        brain = LastEpochBrain({"model": copy.deepcopy(self.model)}, hparams, own, f"Fine-tuning on {name}")
-        distributed.on_main(lambda: remove_partials(own.folder / CHECKPOINTS))
+        keys, name = self.keys, "+".join(sorted(singers))
+        own = run.part(f"tuning/{name}-lr{lr:g}", number_of_epochs=1 if keys.debug else keys.tuning_epochs)
+        changes = {"opt_class": functools.partial(self.hparams["opt_class"], lr=lr), "lr_annealing": None}
+        model = copy.deepcopy(self.model)
+        brain = self.brain_for(own, {"model": model}, f"Fine-tuning on {name}", train_logger=None, **changes)
+        brain.keeps_last_epoch = True  # no real singer can be spared for choosing one
         logger.info("Fine-tuning on %s at a rate of %g", name, lr)
         taught = [u for u in self.spliced if u.singer in singers] + self.dataset.part("train")[: keys.replayed]
         brain.train(self.batches(taught, keys.seed), self.batches(self.dataset.part("valid")[: keys.batch_size]))
-        return brain.modules.model
+        return model
 
     def _guesses(self, model: PhonationModel, clips: Sequence[Utterance]) -> list[tuple[str, str]]:
         """Each clip's true mode, and the one that is detected for longest in it, if any."""
         pairs = []
         for clip, found in predict(model, self.batches(clips)):
-            seconds = {mode: sum(s.duration for s in found if s.label == mode) for mode in MODES}
+            seconds = Detection(found, clip.duration).seconds_by_mode()
             pairs.append((clip.segments[0].label, max(seconds, key=seconds.__getitem__) if found else ""))
         return pairs
 

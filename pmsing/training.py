@@ -1,5 +1,6 @@
 """The recipe that trains a phonation model on labelled singing: P-Net, a baseline or your own."""
 
+import inspect
 import logging
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -14,22 +15,24 @@ from pmsing.brains import DetectionBrain
 from pmsing.data.batches import Collate, Example, cached_examples
 from pmsing.data.corpus import Utterance, missing_modes, statistics, statistics_table
 from pmsing.data.dataset import DataKeys, Dataset, corpus_of, make_dataset, require
-from pmsing.labels import MODES
+from pmsing.labels import MODES, checked_labels
 from pmsing.models import PhonationModel
 from pmsing.scoring import Predictions, Scorecard, predict, resampled, write_predictions
 from pmsing.self_training import MODE_MEANS, mode_means
+from singlab.errors import InputError
 from singlab.io.files import write_text
 from singlab.io.text_table import aligned, fraction, span
+from singlab.limits import parameter_limit
 from singlab.metrics.bootstrap import FEWEST_UNITS
+from singlab.registry import N_CLASSES
 from singlab.tables.figures import Description
 from singlab.training.batching import LengthBuckets
+from singlab.training.brain import BaseBrain
 from singlab.training.keys import RunKeys
-from singlab.training.recipe import Recipe, run_recipe
+from singlab.training.recipe import Recipe
 from singlab.training.run import Run
 from singlab.training.settings import Settings
 from singlab.training.splits import SPLITS
-
-__all__ = ["DetectionRecipe", "run_recipe"]
 
 logger = logging.getLogger(__name__)
 
@@ -41,9 +44,10 @@ class DetectionKeys(DataKeys):
 
 
 class DetectionRecipe(Recipe):
+    Brain: ClassVar[type[BaseBrain] | None] = DetectionBrain
     Keys: ClassVar[type[RunKeys]] = DetectionKeys
     objects: ClassVar[tuple[str, ...]] = ("frontend", "network", "decoder", "loss", "opt_class", "lr_annealing")
-    optional_objects: ClassVar[tuple[str, ...]] = ("brain", "augmentation")
+    optional_objects: ClassVar[tuple[str, ...]] = (*Recipe.optional_objects, "augmentation")
     scoring_keys = frozenset({"decoder", "tolerance"})
     version_1_keys = {"split_by": "utterance"}
     model_class = PhonationModel
@@ -51,6 +55,12 @@ class DetectionRecipe(Recipe):
 
     def __init__(self, settings: Settings) -> None:
         super().__init__(settings)
+        if self.keys.labels is not None and set(self.keys.labels) != set(self.model.modes):
+            raise InputError(f"labels: those of {self.keys.pretrained} are {', '.join(self.model.modes)}, and stay so")
+        if self.model.modes != MODES:
+            self.keys = self.keys.model_copy(update={"labels": list(self.model.modes)})
+        if weights := getattr(self.model.frontend, "weights_hash", None):
+            self.inputs["frontend_weights"] = weights
         self.dataset = self._dataset()
         self.corpus = self.dataset.corpus.name
         require(self.dataset, SPLITS if self.keys.number_of_epochs else ["test"], self.dataset.sources)
@@ -58,11 +68,21 @@ class DetectionRecipe(Recipe):
         self.mode_means = self.parent.get(MODE_MEANS)
         self.examples: dict[str, Example] = {}
 
+    def new_model(self) -> PhonationModel:
+        """The network gets an output for rest and for each label."""
+        modes, network = checked_labels(self.keys.labels or MODES), self.hparams["network"]
+        if getattr(network, "arguments", {}).get(N_CLASSES, len(modes) + 1) != len(modes) + 1:
+            with parameter_limit():
+                network = type(network)(**network.arguments | {N_CLASSES: len(modes) + 1})
+        if modes != MODES and "classes" not in inspect.signature(self.hparams["decoder"]).parameters:
+            raise InputError("decoder: for other labels than the three modes, its call must take `classes`")
+        return PhonationModel(self.hparams["frontend"], network, self.hparams["decoder"], modes)
+
     def _dataset(self) -> Dataset:
         return make_dataset(self.keys, corpus_of(self.keys), self.parent.get("seen", {}))
 
     @property
-    def title(self) -> str:
+    def title(self) -> str:  # type: ignore[override]
         note = f" ({self.dataset.corpus.note})" if self.dataset.corpus.note else ""
         return f"{self.settings.path.stem} on {self.corpus}{note}, trained on {', '.join(self.dataset.sources)}"
 
@@ -83,11 +103,11 @@ class DetectionRecipe(Recipe):
         learnt = self.taught() + self.dataset.part("valid") if self.keys.number_of_epochs else []
         return learnt, self.dataset.part("test", self.dataset.corpus.singers)
 
-    def prepare(self) -> None:
+    def make_features(self) -> None:
         sizes = ", ".join(f"{len(self.dataset.part(split))} {split}" for split in SPLITS)
         table = aligned(statistics_table(self.dataset.corpus.utterances))
         logger.info("%s\n%s\nUtterances: %s", self.title, table, sizes)
-        if self.keys.number_of_epochs and (missing := missing_modes(self.taught())):
+        if self.keys.number_of_epochs and (missing := missing_modes(self.taught(), self.model.modes)):
             logger.warning("The training set holds no %s singing, so the model cannot learn it", " or ".join(missing))
         learnt, tested = self.needed()
         examples = cached_examples(learnt + tested, self.model, self.cache)
@@ -106,7 +126,7 @@ class DetectionRecipe(Recipe):
                 logger.info("Using sound up to %g Hz only, the limit of %s", lowest.sample_rate / 2, lowest.path)
         if self.keys.number_of_epochs:
             typical = (self.examples[utterance.id] for utterance in self.typical())
-            means, counts = mode_means((example.features(), example.targets()) for example in typical)
+            means, counts = mode_means(((e.features(), e.targets()) for e in typical), len(self.model.modes))
             self.mode_means = means.round(4).tolist() if counts.all() else None
         for utterance in tested:
             self.model.check_rate(utterance.recording.path, utterance.recording.sample_rate)
@@ -118,17 +138,20 @@ class DetectionRecipe(Recipe):
         buckets = LengthBuckets(lengths, self.utterances_per_batch, seed, len(examples) // max(len(utterances), 1))
         return self.data_loader(examples, buckets, Collate(self.model.stride))
 
-    def make_brain(self, run: Run) -> DetectionBrain:
-        return self.hparams.get("brain", DetectionBrain)({"model": self.model}, self.hparams, run, self.title)
+    def batches_of(self, split: str) -> DataLoader:
+        return self.batches(self.dataset.part(split), self.keys.seed if split == "train" else None)
 
-    def fit(self, brain: DetectionBrain) -> None:
-        brain.train(self.batches(self.dataset.part("train"), self.keys.seed), self.batches(self.dataset.part("valid")))
+    def predict(self, brain: DetectionBrain | None, utterances: Sequence[Utterance]) -> Predictions:
+        """Through the Brain's test stage, if the recipe has a Brain."""
+        batches = self.batches(utterances)
+        return predict(self.model, batches) if brain is None else brain.predict(batches)
 
-    def test(self, run: Run) -> dict[str, Any]:
-        card = Scorecard(self.keys.tolerance, by_singer=self.dataset.split_by == "singer")
-        results, sets = self.score(card, run)
+    def test(self, run: Run, brain: DetectionBrain | None) -> dict[str, Any]:
+        card = Scorecard(self.keys.tolerance, self.model.modes, by_singer=self.dataset.split_by == "singer")
+        results, sets = self.score(card, run, brain)
         card.write(run.folder)
         write_predictions(run.folder, sets)
+        self.plot_confusion(run, results)
         write_text(run.folder / "splits.csv", self.dataset.splits_csv())
         return {
             "corpus_statistics": statistics(self.dataset.corpus.utterances),
@@ -136,9 +159,9 @@ class DetectionRecipe(Recipe):
             **results,
         }
 
-    def score(self, card: Scorecard, run: Run) -> tuple[dict[str, Any], dict[str, Predictions]]:
+    def score(self, card: Scorecard, run: Run, brain: Any) -> tuple[dict[str, Any], dict[str, Predictions]]:
         """The scores, and the named sets of predictions behind them."""
-        found = predict(self.model, self.batches(self.needed()[1]))
+        found = self.predict(brain, self.needed()[1])
         own = [pair for pair in found if pair[0].singer in self.dataset.sources]
         others = [pair for pair in found if pair[0].singer not in self.dataset.sources]
         results = {"test": card.add("test", own, dcase=True)}
@@ -152,27 +175,33 @@ class DetectionRecipe(Recipe):
     def plot(self, run: Run, predictions: Predictions) -> None:
         from pmsing.plots import plot_examples
 
-        bands = getattr(self.model.frontend, "n_mels", None)
         rows = [
             (
                 u.id,
-                self.examples[u.id].features()[:, :bands],
+                self.model.frontend.picture(self.examples[u.id].features()),
                 u.duration,
                 {"true": u.segments, "detected": found},
             )
             for u, found in predictions[:: max(len(predictions) // PLOTTED, 1)][:PLOTTED]
         ]
-        plot_examples(run.folder / "test_examples.png", f"{self.title}: test utterances", rows)
+        plot_examples(run.folder / "test_examples.png", f"{self.title}: test utterances", rows, self.model.modes)
+
+    def plot_confusion(self, run: Run, results: Mapping[str, Any]) -> None:
+        from pmsing.plots import plot_confusion
+
+        sets = self.scored_sets({**self.describe_data(), **results})
+        plot_confusion(run.folder / "confusion.png", self.title, {name: own["confusion"] for name, own in sets.items()})
 
     def describe_data(self) -> dict[str, Any]:
         return {
             "corpus_note": self.dataset.corpus.note,
             "source_singers": self.dataset.sources,
             "split": self.dataset.protocol,
+            "labels": self.model.modes,
         }
 
     def provenance(self) -> dict[str, Any]:
-        division = DataKeys.model_fields.keys() - RunKeys.model_fields.keys() - {"splits"} | {"split_seed"}
+        division = DataKeys.model_fields.keys() - RunKeys.model_fields.keys() - {"splits", "labels"} | {"split_seed"}
         return {
             **self.describe_data(),
             "data_keys": self.keys.model_dump(mode="json", include=division) | {"split_by": self.dataset.split_by},
@@ -197,9 +226,10 @@ class DetectionRecipe(Recipe):
 
     @classmethod
     def summary(cls, results: Mapping[str, Any]) -> str:
-        rows = [["Test set", "F-score", "95% interval", "Error rate", *MODES, "Frames", "Released F"]]
+        modes = results.get("labels", MODES)
+        rows = [["Test set", "F-score", "95% interval", "Error rate", *modes, "Frames", "Released F"]]
         for name, scores in cls.scored_sets(results).items():
-            classes = [scores["per_class"].get(mode, {}).get("f_score") for mode in MODES]
+            classes = [scores["per_class"].get(mode, {}).get("f_score") for mode in modes]
             rest = [scores["error_rate"], *classes, scores["frame_accuracy"], scores["released"]["f_score"]]
             spread = span(scores["f_score_interval"])
             rows.append([name, fraction(scores["f_score"]), spread, *map(fraction, rest)])

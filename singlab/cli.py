@@ -21,7 +21,7 @@ Channel = Annotated[int | None, Option(min=1, help="Use this channel, from 1, an
 
 
 def make_app(name: str, example_yaml: str, description: str) -> typer.Typer:
-    """A command that has its `train` subcommand."""
+    """A command that has its `train` and `table` subcommands."""
     app = typer.Typer(
         help=description,
         no_args_is_help=True,
@@ -40,9 +40,19 @@ def make_app(name: str, example_yaml: str, description: str) -> typer.Typer:
 
         options = parse_options(context.args, f"{name} train")
 
-        from singlab.training.recipe import run_recipe
+        from singlab.training.experiment import run_recipe
 
         print(run_recipe(options))
+
+    @app.command(
+        help=f"Train what a table lacks, and write it: {name} table YAML [--key=value ...].",
+        context_settings={"allow_extra_args": True, "ignore_unknown_options": True},
+        add_help_option=False,
+    )
+    def table(context: typer.Context) -> None:
+        from singlab.tables.cli import run_table
+
+        run_table(context.args)
 
     return app
 

@@ -15,14 +15,14 @@ from singlab.io.files import digest
 OWN = ("singlab", "pmsing", "tgcritic")
 # Modules that only show results, or word messages. Nothing that they do reaches a weight or a score.
 PRESENTATION = ("singlab.errors", "singlab.tables.figures", "singlab.io.text_table", "pmsing.plots")
-FRAMEWORKS = ("torch", "speechbrain", "numpy")  # whose versions a run records
+FRAMEWORKS = ("torch", "speechbrain", "numpy", "transformers")  # too large to hash
 
 
 @functools.cache
 def _file(module: str) -> Path | None:
     """A module's source, found without running it."""
     top, parent = module.partition(".")[0], module.rpartition(".")[0]
-    if top in sys.stdlib_module_names or top in FRAMEWORKS or module in PRESENTATION:
+    if top in sys.stdlib_module_names - {"__main__"} or top in FRAMEWORKS or module in PRESENTATION:
         return None
     if (loaded := sys.modules.get(module)) is not None:
         origin = getattr(loaded, "__file__", None)
@@ -32,7 +32,7 @@ def _file(module: str) -> Path | None:
         origin = spec and spec.origin
     else:
         origin = getattr(importlib.util.find_spec(module), "origin", None)
-    return Path(origin).resolve() if origin and origin.endswith(".py") and Path(origin).is_file() else None
+    return Path(origin).resolve() if origin and Path(origin).suffix == ".py" and Path(origin).is_file() else None
 
 
 def _is_followed(module: str) -> bool:
@@ -87,10 +87,15 @@ def _definitions(part: Any) -> Iterator[Any]:
             yield from type(inner).__mro__
 
 
-def code_hashes(parts: Iterable[Any]) -> dict[str, str]:
-    """A hash for each module that defines one of `parts`, or that such a module imports at any remove."""
+def script_hash() -> str | None:
+    """Of the program that is running, if it is a file."""
+    return _parse("__main__")[0] if _file("__main__") else None
+
+
+def code_hashes(parts: Iterable[Any], modules: Iterable[str] = ()) -> dict[str, str]:
+    """A hash for each of `modules`, each module that defines one of `parts`, and all that they import."""
     hashes: dict[str, str] = {}
-    pending = []
+    pending = list(modules)
     for definition in _definitions(list(parts)):
         pending.append(module := getattr(definition, "__module__", None) or "builtins")
         if module == "__main__" and _file(module) is None:  # typed into a notebook

@@ -22,12 +22,19 @@ class Model(nn.Module):
     """A front end, a network and a decoder. Testing and inference run the same three."""
 
     task: ClassVar[str]
-    labels: ClassVar[tuple[str, ...]]
+    labels: tuple[str, ...]  # the network's outputs, in order
 
     def __init__(self, frontend: Any, network: Any, decoder: Any) -> None:
         super().__init__()
         self.frontend, self.network, self.decoder = frontend, network, decoder
         self.provenance: dict[str, Any] = {}
+
+    @classmethod
+    def with_labels(cls, labels: tuple[str, ...], *parts: Any) -> Self:
+        """The model of a stored config. Most tasks have one set of labels."""
+        if labels != cls.labels:
+            raise InputError(f"not a {cls.task} model with the labels {', '.join(cls.labels)}")
+        return cls(*parts)
 
     @property
     def corpora(self) -> list[str]:
@@ -35,6 +42,7 @@ class Model(nn.Module):
         if "corpus" not in self.provenance:
             return []
         note = f" ({note})" if (note := self.provenance.get("corpus_note")) else ""
+        note += " (a debug run)" * bool(self.provenance.get("debug"))
         earlier = self.provenance.get("pretrained_on", [])
         own = [self.provenance["corpus"] + note] if self.provenance.get("epochs", 1) else []  # or it was only tested
         return list(dict.fromkeys(earlier + own))
@@ -64,11 +72,12 @@ class Model(nn.Module):
         try:
             if config["format_version"] > FORMAT_VERSION:
                 raise InputError(f"format version {config['format_version']} needs a newer singlab")
-            if config["task"] != cls.task or tuple(config["labels"]) != cls.labels:
-                raise InputError(f"not a {cls.task} model with the labels {', '.join(cls.labels)}")
+            if config["task"] != cls.task:
+                raise InputError(f"not a {cls.task} model")
+            labels = tuple(map(str, config["labels"]))
             # Initial weights must not use up the caller's seed.
             with torch.random.fork_rng(devices=[]), parameter_limit():
-                model = cls(*(registry.build(config[name]) for name in PARTS))
+                model = cls.with_labels(labels, *(registry.build(config[name], len(labels)) for name in PARTS))
             model.provenance = dict(config["provenance"])
         except (KeyError, TypeError, ValueError) as error:
             raise InputError(f"{folder / CONFIG}: not a singlab model's config ({error})") from None

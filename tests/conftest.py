@@ -96,3 +96,20 @@ def blank_pictures(request, monkeypatch):
     """Rendering would take a third of each tiny run. Commands, shared fixtures and tests marked `draws` still do it."""
     if not request.node.get_closest_marker("draws"):
         monkeypatch.setattr("matplotlib.figure.Figure.savefig", lambda self, path, **options: path.touch())
+
+
+@pytest.fixture(scope="session")
+def whisper(tmp_path_factory):
+    """A narrow Whisper with random weights, saved by transformers."""
+    import torch
+    from transformers import WhisperConfig, WhisperForConditionalGeneration
+
+    torch.manual_seed(0)
+    sizes = {"d_model": 128, "encoder_layers": 2, "encoder_attention_heads": 2, "encoder_ffn_dim": 512, "init_std": 0.1}
+    sizes |= {
+        "vocab_size": 64,
+        **dict.fromkeys(("pad_token_id", "bos_token_id", "eos_token_id", "decoder_start_token_id"), 1),
+    }
+    model = WhisperForConditionalGeneration(WhisperConfig(**sizes, decoder_layers=1, decoder_attention_heads=2)).eval()
+    model.save_pretrained(folder := tmp_path_factory.mktemp("whisper"))
+    return folder, model.model.encoder

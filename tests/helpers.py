@@ -1,6 +1,7 @@
 import json
 import subprocess
 import sys
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -31,10 +32,11 @@ def make_recipe(yaml, overrides):
 def train(yaml, overrides, reuse=False, test_only=False):
     """Returns the run folder and its results."""
     recipe = make_recipe(yaml, overrides)
-    with (run := recipe.plan()).claim(test_only):
+    recipe.check_run(run := replace(recipe.plan(), test_only=test_only))
+    with run.claim():
         if not (reuse and run.finished):
-            recipe.execute(run, test_only)
-    return run.folder, json.loads((run.folder / "results.json").read_text())
+            recipe.execute(run)
+    return run.folder, json.loads(run.results_file.read_text())
 
 
 def flags(overrides):

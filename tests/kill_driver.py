@@ -14,7 +14,8 @@ import matplotlib.figure  # noqa: F401  (the children inherit these imports)
 import torch._dynamo
 import torch.utils.tensorboard  # noqa: F401
 
-from pmsing.training import run_recipe
+import pmsing.training  # noqa: F401
+from singlab.training.experiment import run_recipe
 from singlab.training.options import parse_options
 from singlab.training.run import trained_epochs
 

@@ -14,31 +14,35 @@ from tgcritic.data.features import Batch
 
 
 class CriticBrain(BaseBrain):
-    """Minimises each window's cross-entropy. Validation scores whole songs, as the test does."""
+    """Minimises `hparams.loss`, by default each window's cross-entropy. Validation scores whole songs.
 
-    selection_key = "accuracy"
+    A batch has `inputs`, which are CQT windows or in the second step their embeddings, `song_vector` and `labels`.
+    `compute_forward` gives the logits (batch, 3) of A, M and I.
+    """
+
     keys: Any
 
     @property
-    def best_epoch(self) -> int:
-        if self.keys.select_by == "loss":
-            return min(self.history.epochs, key=lambda epoch: epoch["valid"]["loss"])["epoch"]
-        return super().best_epoch
-
-    def training_loss(self, batch: Batch) -> Tensor:
-        """A network with more to learn than the class, as NUS21 has, gives its own `training_loss`."""
-        if (own := getattr(self.modules.model.network, "training_loss", None)) is None:
-            return super().training_loss(batch)
-        inputs, vectors, labels = (part.to(self.device) for part in (batch.inputs, batch.song_vector, batch.labels))
-        return own(inputs, self.modules.model.frontend.normalise(vectors), labels)
+    def selection_key(self) -> str:  # type: ignore[override]
+        return self.keys.select_by
 
     def compute_forward(self, batch: Batch, stage: sb.Stage) -> Tensor:
-        return self.modules.model(batch.inputs.to(self.device, non_blocking=True), batch.song_vector.to(self.device))
+        model = self.modules.model
+        inputs, vectors = batch.inputs.to(self.device, non_blocking=True), batch.song_vector.to(self.device)
+        if stage == sb.Stage.TRAIN and hasattr(model.network, "training_loss"):
+            # A network with more to learn than the class, as NUS21 has, gives its loss in place of logits.
+            return model.network.training_loss(inputs, model.frontend.normalise(vectors), batch.labels.to(self.device))
+        return model(inputs, vectors)
 
     def compute_objectives(self, logits: Tensor, batch: Batch, stage: sb.Stage) -> Tensor:
-        if stage != sb.Stage.TRAIN:
-            self.windows += zip(batch.songs, batch.labels.tolist(), logits.softmax(dim=1).tolist(), strict=True)
-        return F.cross_entropy(logits, batch.labels.to(self.device))
+        if logits.ndim == 0:
+            return logits
+        self.scored = logits if stage != sb.Stage.TRAIN else None
+        loss = getattr(self.hparams, "loss", None) or F.cross_entropy
+        return loss(logits, batch.labels.to(self.device)).mean()
+
+    def record(self, outputs: Tensor, batch: Batch, loss: float) -> None:
+        self.windows += zip(batch.songs, batch.labels.tolist(), outputs.softmax(dim=1).tolist(), strict=True)
 
     def on_stage_start(self, stage: sb.Stage, epoch: int | None = None) -> None:
         super().on_stage_start(stage, epoch)

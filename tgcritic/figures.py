@@ -8,7 +8,7 @@ from matplotlib.figure import Figure
 from singlab.errors import InputError
 from singlab.io.text_table import fraction
 from singlab.tables.collect import Collected
-from singlab.tables.figures import Description, Plot
+from singlab.tables.figures import Description, Plot, draw_confusion
 from singlab.tables.spec import TableSpec
 from singlab.training.settings import Settings
 from singlab.training.splits import SPLITS
@@ -29,14 +29,8 @@ def confusion_matrices(spec: TableSpec, collected: Collected) -> Plot:
                 axes.set_axis_off()
                 continue
             counts, corpus = np.sum([own["test"]["confusion"] for own in results], axis=0), results[0]["corpus"]
-            shares = counts / np.maximum(counts.sum(axis=1, keepdims=True), 1)
-            axes.imshow(shares, cmap="Blues", vmin=0, vmax=1)
-            for (i, j), count in np.ndenumerate(counts):
-                axes.text(j, i, count, ha="center", va="center", color="white" if shares[i, j] > 0.6 else "black")
-                data.append([row.name, corpus, CLASSES[i], CLASSES[j], int(count)])
-            axes.set(xlabel="predicted", ylabel="true", xticks=range(3), yticks=range(3))
-            axes.set(xticklabels=CLASSES, yticklabels=CLASSES)
-            axes.set_title(f"{row.name}\n{corpus}", fontsize=9, parse_math=False)
+            draw_confusion(axes, counts, CLASSES, f"{row.name}\n{corpus}")
+            data += [[row.name, corpus, CLASSES[i], CLASSES[j], int(n)] for (i, j), n in np.ndenumerate(counts)]
     return Plot("confusion", figure, data)
 
 

@@ -43,10 +43,10 @@ class SongRecipe(Recipe):
     def load_dataset(self) -> Dataset:
         return make_dataset(self.keys, with_voices(self.keys, load_corpus(self.keys)), self.parent.get("seen", {}))
 
-    def prepare(self) -> None:
+    def make_features(self) -> None:
         logger.info("%s\n%s", self.title, aligned(statistics_table(self.dataset.songs)))
 
-    def loader(self, dataset: Any, batches: Any) -> DataLoader:
+    def whole_batches(self, dataset: Any, batches: Any) -> DataLoader:
         """For a dataset whose `__getitems__` gives whole batches."""
         return self.data_loader(dataset, batches, _as_it_is)
 
@@ -67,11 +67,11 @@ class RatingRecipe(SongRecipe):
     cross_validated = False  # whether the test pools folds
 
     @abstractmethod
-    def assessed(self) -> list[tuple[Song, Assessment]]:
+    def assessed(self, brain: Any) -> list[tuple[Song, Assessment]]:
         """The test songs, each with what the model makes of it."""
 
-    def test(self, run: Run) -> dict[str, Any]:
-        rows = verdicts(pairs := self.assessed())
+    def test(self, run: Run, brain: Any) -> dict[str, Any]:
+        rows = verdicts(pairs := self.assessed(brain))
         write_text(run.folder / "splits.csv", self.dataset.splits_csv())
         write_text(run.folder / "predictions.csv", format_table([HEADER, *(prediction_row(s.id, a) for s, a in pairs)]))
         stored = np.where(np.isnan(rows.rows), None, rows.rows).tolist()  # type: ignore[call-overload]

@@ -2,23 +2,25 @@
 
 import copy
 import functools
+import itertools
 import logging
 import time
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import Any, ClassVar, Literal, Self
 
+import numpy as np
 import torch
 from pydantic import PositiveFloat, model_validator
 from torch import Tensor
+from torch.utils.data import DataLoader
 
 from singlab.device import pick_precision
 from singlab.errors import InputError
-from singlab.io.files import remove, remove_partials
+from singlab.io.files import remove
 from singlab.limits import Count, Size
 from singlab.training import distributed
+from singlab.training.brain import BaseBrain
 from singlab.training.keys import RunKeys
-from singlab.training.recipe import run_recipe
 from singlab.training.run import CHECKPOINTS, Run, checkpoint_folders, saved_epochs, trained_epochs
 from singlab.training.settings import Settings
 from singlab.training.splits import SPLITS
@@ -31,12 +33,11 @@ from tgcritic.models import QualityModel
 from tgcritic.song_recipe import RatingRecipe
 from tgcritic.timbre.source import EncoderSource
 
-__all__ = ["CriticRecipe", "run_recipe"]
-
 logger = logging.getLogger(__name__)
 
 TRAINING_HOP = 8  # frames between the starts of the windows that training draws from
 WINDOWS_PER_SONG = 3  # in an epoch whose length is not set
+FIRST_STEP_FACTS = ("epochs", "best_epoch", "valid", "seconds_per_epoch")
 CPU_HOURS = 3  # a longer training starts on a CPU only when that is asked for by name
 
 
@@ -63,8 +64,10 @@ class CriticKeys(SongKeys):
 
 
 class CriticRecipe(RatingRecipe):
+    Brain = CriticBrain
     Keys: ClassVar[type[RunKeys]] = CriticKeys
     objects = ("frontend", "network", "decoder", "opt_class")
+    optional_objects = (*RatingRecipe.optional_objects, "loss", "lr_annealing")
     scoring_keys = frozenset({"decoder"})
     model_class = QualityModel
     model: QualityModel
@@ -80,6 +83,10 @@ class CriticRecipe(RatingRecipe):
         if self.keys.pretrained is None and self.model.frontend.encoder is not None:
             self.encoder = encoder or EncoderSource(self.keys.timbre_encoder, self.keys, self.encoder_dataset())
             self.inputs["timbre_weights"], self.encoder_name = self.encoder.digest, self.encoder.name
+        if self.hparams.get("loss") and hasattr(self.model.network, "training_loss"):
+            raise InputError(
+                f"loss: {type(self.model.network).__name__} has a training_loss of its own, so set it to null"
+            )
         # A network with one branch has nothing to train in a second step.
         parts = [getattr(self.model.network, name, None) for name in ("branch", "timbre")]
         self.two_steps = self.keys.strategy == "two_step" and None not in parts and self.keys.number_of_epochs > 0
@@ -106,15 +113,18 @@ class CriticRecipe(RatingRecipe):
         windows = WINDOWS_PER_SONG * len(self.dataset.part("train"))
         return self.keys.batches_per_epoch or -(-windows // self.keys.batch_size)
 
-    def execute(self, run: Run, test_only: bool = False) -> dict[str, Any]:
-        if self.keys.device == "auto" and not torch.cuda.is_available() and not test_only:
+    def check_run(self, run: Run) -> None:
+        super().check_run(run)
+        if self.keys.device == "auto" and not (torch.cuda.is_available() or run.test_only or self.keys.debug):
             done = max(trained_epochs(run.folder), self.trainings * saved_epochs(run.folder))
             epochs = self.trainings * self.keys.number_of_epochs - done
             distributed.on_main(lambda: self._refuse_days_on_a_cpu(epochs))
-        if self.encoder is not None:
-            begun = (checkpoint_folders(folder.parent) for folder in run.folder.glob(f"**/{CHECKPOINTS}"))
+
+    def prepare(self) -> None:
+        if self.encoder is not None and self.folder is not None:
+            begun = (checkpoint_folders(folder.parent) for folder in self.folder.glob(f"**/{CHECKPOINTS}"))
             self.encoder.checkpoint = next((own[max(own)] / "model.ckpt" for own in begun if own), None)
-        return super().execute(run, test_only)
+        super().prepare()
 
     def _refuse_days_on_a_cpu(self, epochs: int) -> None:
         """Times a small step on a copy of the network, before any time goes into the features."""
@@ -143,8 +153,8 @@ class CriticRecipe(RatingRecipe):
             self.encoder.load_into(self.model.frontend.encoder)
         return cached_examples(songs, self.model, self.cache)
 
-    def prepare(self) -> None:
-        super().prepare()
+    def make_features(self) -> None:
+        super().make_features()
         songs = self.dataset.part(*SPLITS) if self.keys.number_of_epochs else self.dataset.part("test")
         examples = self.examples_of(songs)
         self.left_out = sorted({song.id for song in songs} - {example.song.id for example in examples})
@@ -155,47 +165,59 @@ class CriticRecipe(RatingRecipe):
             self.model.frontend.fit([example.song_vector for example in self.examples["train"]])
 
     def make_brain(self, run: Run) -> CriticBrain:
+        """In two steps this one trains the CQT branch alone, under a head of its own."""
         model = QualityModel(self.model.frontend, self.first_step, self.model.decoder)
-        return self.hparams.get("brain", CriticBrain)({"model": model}, self.hparams, run, self.title)
+        return self.brain_for(run, {"model": model}, self.title)
 
-    def fit(self, brain: CriticBrain) -> None:
-        keys, decoder = self.keys, self.model.decoder
-        train = Windows(
-            self.examples["train"], self.model, keys.training_frames, TRAINING_HOP, self.embeddings.get("train", ())
-        )
-        valid = Windows(
-            self.examples["valid"], self.model, decoder.frames, decoder.hop, self.embeddings.get("valid", ())
-        )
-        windows = valid.everywhere()
-        brain.train(
-            self.loader(train, RandomWindows(len(train.examples), self.batches_per_epoch, keys.batch_size, keys.seed)),
-            self.loader(valid, [windows[i : i + keys.batch_size] for i in range(0, len(windows), keys.batch_size)]),
+    def batches_of(self, split: str) -> DataLoader:
+        """Training draws windows at random. Validation and the test take every scoring window of every song."""
+        keys, decoder, examples = self.keys, self.model.decoder, self.examples[split]
+        embeddings = self.embeddings.get(split, ())
+        if split == "train":
+            drawn = RandomWindows(len(examples), self.batches_per_epoch, keys.batch_size, keys.seed)
+            return self.whole_batches(
+                Windows(examples, self.model, keys.training_frames, TRAINING_HOP, embeddings), drawn
+            )
+        windows = Windows(examples, self.model, decoder.frames, decoder.hop, embeddings)
+        every = windows.everywhere()
+        return self.whole_batches(
+            windows, [every[i : i + keys.batch_size] for i in range(0, len(every), keys.batch_size)]
         )
 
-    def train(self, run: Run, test_only: bool) -> dict[str, Any]:
-        facts = super().train(run, test_only)
-        if not self.two_steps:
-            return facts
-        # The second step belongs to one epoch of the first. If more epochs find a better one, it starts afresh.
-        second = replace(run, folder=run.folder / f"second_step_from_epoch_{facts['best_epoch']}")
+    def second_step_brain(self, run: Run) -> CriticBrain:
+        """Trains a new head and the Timbre Branch on the first step's frozen branch, whose outputs it computes once.
+
+        It belongs to one epoch of the first step. If more epochs find a better one, it starts afresh.
+        """
+        self.facts["first_step"] = first = {key: self.facts[key] for key in FIRST_STEP_FACTS}
+        second, lr = run.part(f"second_step_from_epoch_{first['best_epoch']}"), self.keys.second_step_lr
         logger.info(
-            "Second step: a new head and the Timbre Branch, on the frozen branch of epoch %d", facts["best_epoch"]
+            "Second step: a new head and the Timbre Branch, on the frozen branch of epoch %d", first["best_epoch"]
         )
-        distributed.on_main(lambda: remove_partials(second.folder / CHECKPOINTS))
-        hparams = self.hparams | {
-            "opt_class": functools.partial(self.hparams["opt_class"], lr=self.keys.second_step_lr)
-        }
-        brain = self.hparams.get("brain", CriticBrain)(
-            {"model": self.model}, hparams, second, f"{self.title}, second step"
-        )
+        schedule = self.settings.build_anew(["lr_annealing"], lr=lr)
+        optimizer = functools.partial(self.hparams["opt_class"], lr=lr)
+        brain = self.brain_for(second, self.modules(), f"{self.title}, second step", opt_class=optimizer, **schedule)
+        brain.earlier_epochs = first["epochs"]
         brain.freeze(self.model.network.branch)
-        if not test_only and trained_epochs(second.folder) < self.keys.number_of_epochs:
+        if not run.test_only and trained_epochs(second.folder) < self.keys.number_of_epochs:
             self.embeddings = {split: self._embed(self.examples[split]) for split in ("train", "valid")}
-        own = self.train_brain(brain, test_only)
-        if not distributed.rank():
-            for stale in set(run.folder.glob("second_step_from_epoch_*")) - {second.folder}:
+        return brain
+
+    def train(self, run: Run) -> BaseBrain | None:
+        brain = super().train(run)
+        if self.two_steps:
+            brain = self.second_step_brain(run)
+            self.fit(brain, self.loader("train"), self.loader("valid"))
+        return brain
+
+    def test(self, run: Run, brain: CriticBrain) -> dict[str, Any]:
+        if "first_step" in self.facts:
+            self.facts["seconds_per_epoch"] = self.facts["first_step"][
+                "seconds_per_epoch"
+            ]  # the second's is negligible
+            for stale in set(run.folder.glob("second_step_from_epoch_*")) - {brain.run.folder}:
                 remove(stale)
-        return facts | {"best_epoch": own["best_epoch"], "valid": own["valid"], "first_step": facts}
+        return super().test(run, brain)
 
     @torch.no_grad()
     def _embed(self, examples: Sequence[Example]) -> list[Tensor]:
@@ -205,8 +227,14 @@ class CriticRecipe(RatingRecipe):
         batches = (self.model.windows(one, self.model.decoder.starts(one.voicing)) for one in features)
         return [torch.cat([self.model.network.embed(batch).cpu() for batch in own]) for own in batches]
 
-    def assessed(self) -> list[tuple[Song, Assessment]]:
-        return [(example.song, self.model.assess(example.features())) for example in self.examples["test"]]
+    def assessed(self, brain: CriticBrain) -> list[tuple[Song, Assessment]]:
+        brain.test(self.batches_of("test"))
+        pairs, decoder = [], self.model.decoder
+        for index, windows in itertools.groupby(brain.windows, lambda window: window[0]):
+            example = self.examples["test"][index]
+            probabilities, features = np.array([own for *_, own in windows]), example.features()
+            pairs.append((example.song, decoder(probabilities, decoder.starts(features.voicing), features.duration)))
+        return pairs
 
     def data_facts(self) -> dict[str, Any]:
         return super().data_facts() | {"timbre_encoder": self.encoder_name}

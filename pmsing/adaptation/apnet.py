@@ -6,12 +6,13 @@ from typing import Annotated, Any, Literal
 import numpy as np
 import torch
 from pydantic import BeforeValidator, Field, NonNegativeInt
+from torch import nn
+from torch.utils.data import DataLoader
 
 from pmsing.adaptation.base import TargetKeys, TargetRecipe
 from pmsing.adaptation.brain import OUTPUT, AdaptationBrain
 from pmsing.adaptation.discriminator import SingerDiscriminator
 from pmsing.data.corpus import Utterance
-from pmsing.labels import CLASSES
 from pmsing.models import PhonationModel
 from pmsing.scoring import Predictions, count, predict
 from singlab.errors import InputError
@@ -39,6 +40,7 @@ class AdaptationKeys(TargetKeys):
 
 
 class AdaptationRecipe(TargetRecipe):
+    Brain = AdaptationBrain
     Keys = AdaptationKeys
     objects = ("decoder", "loss", "opt_class", "lr_annealing", "discriminator_opt_class")
 
@@ -57,18 +59,22 @@ class AdaptationRecipe(TargetRecipe):
             raise InputError(f"discriminator_input: the scales run from 0 to {count - 1}, the bottleneck")
         return scales + [OUTPUT] * (OUTPUT in asked)
 
-    def make_brain(self, run: Run) -> AdaptationBrain:
+    def modules(self) -> dict[str, nn.Module]:
         widths = self.model.network.widths
-        sizes = [len(CLASSES) if view == OUTPUT else widths[view] for view in self.views]
-        modules = {
-            "model": self.model,
-            "discriminator": SingerDiscriminator(sizes, self.keys.discriminator_width),
-        }
-        brain = self.hparams.get("brain", AdaptationBrain)(modules, self.hparams, run, self.title)
-        brain.views, brain.target_set = self.views, distributed.shared(self.batches(self.sung, self.keys.seed + 1))
+        sizes = [len(self.model.labels) if view == OUTPUT else widths[view] for view in self.views]
+        return {"model": self.model, "discriminator": SingerDiscriminator(sizes, self.keys.discriminator_width)}
+
+    def target_loader(self) -> DataLoader:
+        """Batches of the target singer, whose utterances carry no labels."""
+        return self.batches(self.sung, self.keys.seed + 1)
+
+    def make_brain(self, run: Run, target_set: DataLoader | None = None) -> AdaptationBrain:
+        """Its modules are the pretrained model and a new discriminator. It draws on `target_set` beside each batch."""
+        brain = super().make_brain(run)
+        brain.views, brain.target_set = self.views, distributed.shared(target_set or self.target_loader())
         if self.keys.number_of_epochs:
             found = predict(self.before.to(brain.device), self.batches(self.dataset.part("valid")))
-            brain.source_before = count(found, "paper", self.keys.tolerance).scores()["f_score"]
+            brain.source_before = count(found, self.model.modes, "paper", self.keys.tolerance).scores()["f_score"]
         return brain
 
     def plot(self, run: Run, predictions: Predictions) -> None:

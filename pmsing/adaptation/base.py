@@ -94,27 +94,32 @@ class TargetRecipe(DetectionRecipe):
         return named
 
     @property
-    def title(self) -> str:
+    def title(self) -> str:  # type: ignore[override]
         return f"{super().title}, adapted to {self.target_name}"
 
     def needed(self) -> tuple[list[Utterance], list[Utterance]]:
         return super().needed()[0] + self.unlabelled, self.dataset.part("test") + self.target_test
 
-    def prepare(self) -> None:
-        super().prepare()
+    def make_features(self) -> None:
+        super().make_features()
         silent = self.model.frontend.silent
         self.sung = [u for u in self.unlabelled if not silent(torch.tensor(self.examples[u.id].features())).all()]
         if not self.sung:
             raise InputError(f"{self.target_name}: holds no sound to adapt to")
         logger.info("Unlabelled singing of %s: %.0f s", self.target_name, sum(u.duration for u in self.sung))
 
-    def score(self, card: Scorecard, run: Run) -> tuple[dict[str, Any], dict[str, Predictions]]:
+    def score(self, card: Scorecard, run: Run, brain: Any) -> tuple[dict[str, Any], dict[str, Predictions]]:
         self.before.to(self.model.frontend.mean.device)
         results: dict[str, Any] = {"before": {"target": None}, "test": {"target": None}}
         sets = {}
         for side, utterances in (("source", self.dataset.part("test")), ("target", self.target_test)):
-            for moment, model in (("before", self.before), ("test", self.model)) if utterances else ():
-                sets[f"{moment}_{side}"] = found = predict(model, self.batches(utterances))
+            for moment in ("before", "test") if utterances else ():
+                found = (
+                    self.predict(brain, utterances)
+                    if moment == "test"
+                    else predict(self.before, self.batches(utterances))
+                )
+                sets[f"{moment}_{side}"] = found
                 results[moment][side] = card.add(f"{moment}.{side}", found, dcase=moment == "test")
         results["recovered"] = results["gain"] = None
         if self.target_test:

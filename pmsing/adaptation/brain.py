@@ -6,7 +6,7 @@ from statistics import mean
 
 import speechbrain as sb
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 from torch.nn import functional as F
 from torch.utils.data import DataLoader
 
@@ -66,22 +66,41 @@ class AdaptationBrain(DetectionBrain):
             seen.append(frames if view == OUTPUT else F.layer_norm(frames, frames.shape[1:]))
         return seen, probabilities
 
-    def fit_batch(self, batch: Batch) -> Tensor:
-        self.on_fit_batch_start(batch, True)
-        judge = self.modules.discriminator
-        with self.training_ctx:
-            source, probabilities = self._look(batch, decode=True)
-            target, _ = self._look(next(self._target_stream), decode=OUTPUT in self.views)
+    def compiled_modules(self) -> list[nn.Module]:
+        network = self.modules.model.network
+        return [network.encoder, *getattr(network, "blocks", [])]
+
+    def compute_forward(self, batch: Batch, stage: sb.Stage) -> Tensor:
+        """In training it also leaves what the discriminator sees in `source_frames` and `target_frames`."""
+        if stage != sb.Stage.TRAIN:
+            return super().compute_forward(batch, stage)
+        self.source_frames, probabilities = self._look(batch, decode=True)
+        self.target_frames, _ = self._look(next(self._target_stream), decode=OUTPUT in self.views)
+        return probabilities
+
+    def discriminator_loss(self) -> Tensor:
+        """Eq. 6."""
+        source, target = (
+            self.modules.discriminator([frames.detach() for frames in singer])
+            for singer in (self.source_frames, self.target_frames)
+        )
+        return singer_loss(source, source=True) + singer_loss(target, source=False)
+
+    def compute_objectives(self, probabilities: Tensor, batch: Batch, stage: sb.Stage) -> Tensor:
+        """Eq. 7, with the detection loss added: the target should pass for the source."""
+        if stage != sb.Stage.TRAIN:
+            return super().compute_objectives(probabilities, batch, stage)
+        confusion = singer_loss(self.modules.discriminator(self.target_frames), source=True)
+        return self.keys.adversarial_weight * confusion + super().compute_objectives(probabilities, batch, stage)
+
+    def after_forward(self) -> None:
+        """The discriminator takes its steps on every batch, before the encoder's loss is computed."""
         for _ in range(self.keys.discriminator_steps):
-            with self.training_ctx:  # Eq. 6
-                verdicts = [judge([frames.detach() for frames in singer]) for singer in (source, target)]
-                loss = singer_loss(verdicts[0], source=True) + singer_loss(verdicts[1], source=False)
-            self._discriminator_losses.append(float(self.descend(loss, self.discriminator_optimizer)))
+            with self.training_ctx:
+                loss = self.discriminator_loss()
+            self._discriminator_losses.append(float(self.backward(loss, self.discriminator_optimizer)))
+            self.step_with(self.discriminator_optimizer)
         self.train_figures = {"discriminator_loss": mean(self._discriminator_losses)}
-        with self.training_ctx:  # Eq. 7, with the detection loss added
-            confusion = singer_loss(judge(target), source=True)
-            loss = self.keys.adversarial_weight * confusion + self.utterance_losses(probabilities, batch).mean()
-        return self.descend(loss, self.optimizer)
 
     @property
     def best_epoch(self) -> int:

@@ -7,7 +7,7 @@ from pathlib import Path
 from pmsing.data.batches import cached_examples
 from pmsing.data.unlabelled import read_unlabelled
 from pmsing.detector import Detector
-from pmsing.self_training import LEAST_SECONDS, LEAST_SHARE, Outcome, SelfTraining
+from pmsing.self_training import LEAST_SECONDS, Outcome, SelfTraining, least_share
 from singlab.errors import InputError
 from singlab.io.cache import Cache
 
@@ -30,7 +30,7 @@ def adapt_to_folder(detector: Detector, folder: Path, out: Path) -> Outcome:
     if outcome.adapted:
         model.provenance["adapted_to"] = folder.resolve().name
     else:
-        needed = f"{LEAST_SECONDS} s and {LEAST_SHARE:.0%} of the singing"
+        needed = f"{LEAST_SECONDS} s and {least_share(model):.0%} of the singing"
         logger.warning("The model is saved unchanged: to adapt, it must hear each mode for %s.", needed)
     model.save(out.resolve(), model.provenance)
     return outcome

@@ -9,7 +9,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from pmsing.labels import MODES, vocabulary
+from pmsing.labels import MODES, checked_labels, vocabulary
 from singlab.cli import Channel, Device, Imports, Report, announce, import_files, loading, make_app
 from singlab.errors import InputError, Problems, console
 
@@ -23,7 +23,13 @@ LabelMap = Annotated[
     list[str] | None,
     Option("--label", metavar="TEXT=LABEL", help="Another spelling, such as belt=pressed. May be repeated."),
 ]
+THREE_MODES = ",".join(MODES)
+Labels = Annotated[str, Option("--labels", metavar="A,B,...", help="The classes, besides rest.")]
 Model = Annotated[Path, Option(metavar="DIR", help="A trained model: the model/ folder of a run.")]
+
+
+def _labels(text: str) -> tuple[str, ...]:
+    return checked_labels([label.strip() for label in text.strip("[]").split(",")])
 
 
 def _label_map(pairs: list[str] | None) -> dict[str, str]:
@@ -64,7 +70,6 @@ def detect(
     from singlab.report import ReportWriter
 
     writer = report and ReportWriter(report, files, channel)
-    read_reference = command.reference_reader(reference, files, vocabulary(_label_map(label)))
 
     with loading():
         from pmsing import Detector
@@ -72,6 +77,7 @@ def detect(
     import_files(imports)
     problems = Problems()
     detector = Detector.load(model, device)
+    read_reference = command.reference_reader(reference, files, vocabulary(_label_map(label), detector.model.modes))
     announce(detector.model.corpora)
     results = good_results(files, detector.many(files, channel), problems)
     if writer:
@@ -95,25 +101,37 @@ def evaluate(
     ] = None,
     as_json: Annotated[bool, Option("--json", help="Print JSON.")] = False,
     dcase: Annotated[bool, Option("--dcase", help="Add sed_eval's standard figures.")] = False,
+    picture: Annotated[Path | None, Option("--confusion", metavar="PNG", help="Draw the confusion matrices.")] = None,
+    labels: Labels = THREE_MODES,
     label: LabelMap = None,
 ) -> None:
     """Score detected segments against true ones."""
     from pmsing.cli.evaluate import describe_scores, read_pairs
     from singlab.metrics import TOLERANCE, tally
+    from singlab.metrics.confusion import confusion
     from singlab.metrics.dcase import dcase_scores
 
     if tolerance is not None and not math.isfinite(tolerance):
         raise InputError(f"--tolerance: expected seconds, not {tolerance}")
-    pairs = read_pairs(reference, estimate, vocabulary(_label_map(label)))
-    scores = tally(pairs, MODES, rule.value, tolerance).scores()
+    if picture is not None and picture.suffix.lower() not in (".png", ".pdf", ".svg"):
+        raise InputError(f"{picture}: --confusion takes the name of a picture, which ends in .png, .pdf or .svg")
+    modes = _labels(labels)
+    pairs = read_pairs(reference, estimate, vocabulary(_label_map(label), modes))
+    scores = tally(pairs, modes, rule.value, tolerance).scores()
+    collar = scores["tolerance"] if rule == "paper" else TOLERANCE["paper"]
+    scores["confusion"] = confusion(pairs, modes, collar)
     if dcase:
-        scores["dcase"] = dcase_scores(pairs, MODES, scores["tolerance"] if rule == "paper" else TOLERANCE["paper"])
+        scores["dcase"] = dcase_scores(pairs, modes, collar)
+    if picture is not None:
+        from pmsing.plots import plot_confusion
+
+        plot_confusion(picture, f"{estimate.name} against {reference.name}", {"All": scores["confusion"]})
     print(json.dumps(scores, indent=2) if as_json else describe_scores(scores))
 
 
 @app.command()
 def adapt(
-    folder: Annotated[Path, Argument(help="A few minutes of one singer in all three modes. It needs no labels.")],
+    folder: Annotated[Path, Argument(help="A few minutes of one singer in all of the modes. It needs no labels.")],
     out: Annotated[Path, Option(metavar="DIR", help="A new folder for the adapted model.")],
     model: Model,
     device: Device = "auto",
@@ -131,6 +149,7 @@ def adapt(
 @app.command()
 def check(
     folder: Annotated[Path, Argument(metavar="DIR", help="What you would give as data_folder.")],
+    labels: Labels = THREE_MODES,
     label: LabelMap = None,
     imports: Imports = None,
 ) -> None:
@@ -141,17 +160,18 @@ def check(
     from singlab.io.text_table import aligned
 
     import_files(imports)
+    modes = _labels(labels)
     with tempfile.TemporaryDirectory() as scratch:
-        corpus = load_corpus(folder, Cache(Path(scratch)), _label_map(label))
+        corpus = load_corpus(folder, Cache(Path(scratch)), _label_map(label), labels=modes)
     utterances, problems = sorted(corpus.utterances, key=lambda u: (len(u.song), u.id)), Problems()
     problems.messages += describe_copies(utterances, copies_among(utterances))
-    remarks = [f"no {' or '.join(missing)} singing"] if (missing := missing_modes(utterances)) else []
+    remarks = [f"no {' or '.join(missing)} singing"] if (missing := missing_modes(utterances, modes)) else []
     remarks += [f"{len(problems.messages)} copied recording(s)"] * bool(problems.messages)
     if damaged := {u.recording.path for u in utterances if u.recording.faults}:
         remarks.append(f"{len(damaged)} recording(s) with sound missing or skipped")
     print(f"{corpus.name}: {'; '.join(remarks) or 'no problems'}\n{aligned(statistics_table(corpus.utterances))}")
     for singer in corpus.singers:
-        if (lacking := missing_modes([u for u in utterances if u.singer == singer])) != missing:
+        if (lacking := missing_modes([u for u in utterances if u.singer == singer], modes)) != missing:
             print(f"{singer} has no {' or '.join(lacking)} singing")
     problems.raise_any("Training leaves copies out. Delete them, or put the right recordings in their place.")
 

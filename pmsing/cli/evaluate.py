@@ -11,6 +11,7 @@ from singlab.errors import InputError, Problems, some
 from singlab.io.files import find_files, name_key
 from singlab.io.text_table import aligned, fraction
 from singlab.metrics.events import Pair
+from singlab.segments import REST
 
 logger = logging.getLogger(__name__)
 
@@ -74,6 +75,10 @@ def describe_scores(scores: Mapping[str, Any]) -> str:
         "",
         aligned(rows),
     ]
+    for unit, absent in (("frames", REST), ("events", "no match")):
+        names = [absent, *scores["confusion"]["classes"][1:]]
+        counts = [[name, *map(str, row)] for name, row in zip(names, scores["confusion"][unit], strict=True)]
+        lines += ["", aligned([[f"{unit.capitalize()}, true \\ detected", *names], *counts])]
     if "dcase" in scores:
         figures = [[name.replace("_", "-"), *map(fraction, own.values())] for name, own in scores["dcase"].items()]
         lines += ["", aligned([["DCASE", "Micro F", "Macro F", "Error rate"], *figures])]

@@ -10,7 +10,6 @@ import torch
 from torch import Tensor
 
 from pmsing.data.corpus import Utterance
-from pmsing.labels import CLASSES
 from pmsing.models import PhonationModel
 from singlab.code import code_digest
 from singlab.io.cache import Cache, Recording, mapped
@@ -28,13 +27,14 @@ class Example:
     first: int
     frames: int
     hop: float
+    classes: tuple[str, ...]
 
     def features(self) -> np.ndarray:
         return mapped(self.path)[self.first : self.first + self.frames]
 
     def targets(self) -> np.ndarray:
         late = self.first * self.hop - self.utterance.start  # not 0 only if the hop does not divide 10 ms
-        return to_frames(crop(self.utterance.segments, late, np.inf), CLASSES, self.frames, self.hop)
+        return to_frames(crop(self.utterance.segments, late, np.inf), self.classes, self.frames, self.hop)
 
 
 class Batch(NamedTuple):
@@ -59,7 +59,7 @@ def cached_examples(utterances: Sequence[Utterance], model: PhonationModel, cach
         path, total = located[utterance.recording]
         first = min(round(utterance.start / hop), total - 1)
         frames = min(max(int(np.ceil(utterance.duration / hop - 1e-6)), 1), total - first)
-        examples.append(Example(utterance, path, first, frames, hop))
+        examples.append(Example(utterance, path, first, frames, hop, model.labels))
     return examples
 
 

@@ -10,7 +10,6 @@ from pathlib import Path
 from pmsing.data.corpus import Corpus, Reading, Utterance, copies_among, relative_name
 from pmsing.data.splicing import splice, sung_stretches
 from pmsing.data.vocalset import parse_place, without_strays
-from pmsing.labels import MODES
 from singlab.errors import InputError, some
 from singlab.io.audio import AUDIO_SUFFIXES, find_audio
 from singlab.io.cache import Cache
@@ -72,14 +71,14 @@ class ClipCorpus(Corpus):
 
 
 def read_clips(folder: Path, reading: Reading) -> Corpus | None:
-    """Clips at any depth. Those in another mode or technique are left out, unless `label_map` names it."""
+    """Clips at any depth. Those in another mode or technique are left out, unless `labels` or `label_map` has it."""
     if not any(map(identify, find_files(folder, AUDIO_SUFFIXES))):
         return None
     names = {path: identify(path) for path in without_strays(find_audio(folder))}
 
     def mode(word: str) -> str | None:
-        label = reading.vocabulary.get(word) or STAND_INS.get(word)
-        return label if label in MODES else None
+        label = reading.vocabulary.get(word) or reading.vocabulary.get(STAND_INS.get(word, word))
+        return label if label in reading.vocabulary.labels else None
 
     def read(path: Path) -> list[Utterance]:
         if (name := names[path]) is None:
@@ -99,7 +98,7 @@ def read_clips(folder: Path, reading: Reading) -> Corpus | None:
     clips = [clip for clip in found if clip.id not in copies]
     words = Counter(name.word for name in names.values() if name)
     if left := [f"{count} {word}" for word, count in sorted(words.items()) if mode(word) is None]:
-        logger.info("Clips left out, as they are in none of the three modes: %s", ", ".join(left))
-    stand_ins = [f"{w} stands in for {mode(w)}" for w in sorted(words) if mode(w) not in (None, w) and w[1:]]
+        logger.info("Clips left out, as they have none of the labels: %s", ", ".join(left))
+    stand_ins = [f"{w} stands in for {mode(w)}" for w in sorted(words) if (mode(w) or w).casefold() != w and w[1:]]
     collections = sorted({name.collection for name in names.values() if name})
     return ClipCorpus(f"spliced {' + '.join(collections)} clips", tuple(clips), ", ".join(stand_ins))

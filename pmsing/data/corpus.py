@@ -6,7 +6,6 @@ from pathlib import Path
 from statistics import mean
 from typing import Any, TypeVar
 
-from pmsing.labels import MODES
 from singlab.annotations import Vocabulary
 from singlab.errors import Problems
 from singlab.io.cache import Cache, Recording
@@ -94,9 +93,9 @@ def describe_copies(utterances: Sequence[Utterance], copies: Mapping[str, Uttera
     return list(dict.fromkeys(lines))
 
 
-def missing_modes(utterances: Sequence[Utterance]) -> list[str]:
+def missing_modes(utterances: Sequence[Utterance], modes: Sequence[str]) -> list[str]:
     found = {event.label for utterance in utterances for event in utterance.events}
-    return [mode for mode in MODES if mode not in found]
+    return [mode for mode in modes if mode not in found]
 
 
 def labels_digest(utterances: Sequence[Utterance]) -> str:

@@ -9,6 +9,7 @@ from typing import Literal
 from pmsing.data.clips import ClipCorpus
 from pmsing.data.corpus import Corpus, Utterance, copies_among, describe_copies, labels_digest
 from pmsing.data.loading import load_corpus
+from pmsing.labels import FLOW, MODES, checked_labels
 from singlab.errors import InputError, suggestion
 from singlab.io.cache import Cache
 from singlab.io.delimited import format_table
@@ -31,6 +32,7 @@ class DataKeys(CorpusKeys):
 
     unhashed = CorpusKeys.unhashed | {"split_by"}  # the hash of the split itself stands in
 
+    labels: Names = None  # the classes besides rest; None is a pretrained model's, or else the three modes
     source_singer: Names = None
     split_by: Literal["auto", "utterance", "song", "singer"] = "auto"
     label_map: dict[str, str] = {}
@@ -164,12 +166,12 @@ def _splits(
 
 
 def corpus_of(keys: DataKeys) -> Corpus:
-    cache, folder = Cache(keys.cache_folder), keys.data_folder
+    cache, folder, labels = Cache(keys.cache_folder), keys.data_folder, checked_labels(keys.labels or MODES)
     if folder is None:
         from pmsing.data.synthetic.corpus import synthetic_folder  # slow to import, and real corpora never need it
 
-        folder = synthetic_folder(cache, keys.synthetic_seed, keys.synthetic_size)
-    return load_corpus(folder, cache, keys.label_map, keys.skip_bad_files)
+        folder = synthetic_folder(cache, keys.synthetic_seed, keys.synthetic_size, flow=FLOW in labels)
+    return load_corpus(folder, cache, keys.label_map, keys.skip_bad_files, labels)
 
 
 def make_dataset(keys: DataKeys, corpus: Corpus, seen: Mapping[str, str]) -> Dataset:

@@ -28,6 +28,7 @@ class CRNN(nn.Module):
         rnn: Literal["lstm", "gru", "none"] | None = "lstm",
         rnn_size: Width = 128,
         rnn_layers: Few = 5,
+        n_classes: Few = len(CLASSES),
     ) -> None:
         super().__init__()
         if kernel_size % 2 == 0 or not widths:
@@ -39,7 +40,7 @@ class CRNN(nn.Module):
         )
         layers = 0 if rnn in (None, "none") else rnn_layers
         self.rnns = nn.ModuleList(BiRNN(str(rnn), widths[-1], rnn_size, 1) for _ in range(layers))
-        self.head = nn.Linear(widths[-1], len(CLASSES))
+        self.head = nn.Linear(widths[-1], n_classes)
 
     def forward(self, x: Tensor, padding: Padding) -> Tensor:
         for block in self.blocks:

@@ -1,5 +1,7 @@
 """From class probabilities to segments."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from pmsing.labels import CLASSES
@@ -18,7 +20,9 @@ class FrameDecoder:
     def __init__(self, min_frames: Count = 5, smoothing_frames: Count = 1) -> None:
         self.min_frames, self.reach = min_frames, smoothing_frames // 2
 
-    def __call__(self, probabilities: np.ndarray, hop: float, duration: float) -> list[Segment]:
+    def __call__(
+        self, probabilities: np.ndarray, hop: float, duration: float, classes: Sequence[str] = CLASSES
+    ) -> list[Segment]:
         evidence = probabilities
         if self.reach:
             padded = np.pad(probabilities, ((self.reach + 1, self.reach), (0, 0)), mode="edge")
@@ -28,7 +32,7 @@ class FrameDecoder:
             Segment(
                 round(start * hop, 6),
                 round(min(end * hop, duration), 6),
-                CLASSES[index],
+                classes[index],
                 round(float(probabilities[start:end, index].mean()), 3),
             )
             for start, end, index in runs(evidence.argmax(axis=1))

@@ -1,88 +1,68 @@
-"""Log-mel features with deltas (section 3.3), and the training statistics that normalise them."""
+"""What every phonation front end is, and the training statistics that normalise its features."""
 
-import math
 from collections.abc import Iterable
 
+import numpy as np
 import torch
-from pydantic import NonNegativeFloat, PositiveFloat
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from singlab.errors import InputError
-from singlab.limits import Bands, Milliseconds, Rate, Size
-from singlab.registry import register
 
-FLOOR_DB = -100.0
+class Frontend(nn.Module):
+    """Turns a waveform into frames of features. It is not trained, and its output is cached.
 
+    A subclass calls this constructor and gives `forward`. `silent` and `picture` are optional.
 
-def _delta(x: Tensor) -> Tensor:
-    """The slope over five frames."""
-    padded = torch.cat([x[:1], x[:1], x, x[-1:], x[-1:]])
-    return (padded[3:-1] - padded[1:-3] + 2 * (padded[4:] - padded[:-4])) / 10
-
-
-@register("log_mel")
-class LogMel(nn.Module):
-    """SpeechBrain's `Fbank`, less its floor at 80 dB under the input's peak, which ties frames to each other.
-
-    Frame t is centred on (t + ½)·hop, the middle of the stretch that it labels.
+    Parameters
+    ----------
+    sample_rate
+        The rate of the waveform that `forward` gets.
+    hop_samples
+        Frame t stands for the samples from t·hop to (t + 1)·hop.
+    size
+        The features in a frame.
+    context
+        The frames on either side that a frame may depend on. Long recordings come in chunks that overlap by so many.
+    bandwidth
+        The highest frequency that it listens to, in Hz; by default half of the rate. Narrower recordings are refused.
+    upper_edges
+        The highest frequency of each feature, for as many as have one. Those above the training audio's are muted.
     """
 
-    context = 16  # frames on either side that a frame may depend on
     mean: Tensor
     scale: Tensor
     bandwidth: Tensor
-    window: Tensor
-    filters: Tensor
     upper_edges: Tensor
 
     def __init__(
         self,
-        sample_rate: Rate = 48_000,
-        n_fft: Size = 2048,
-        n_mels: Bands = 128,
-        f_min: NonNegativeFloat = 0,
-        f_max: PositiveFloat = 16_000,
-        win_ms: Milliseconds = 25,
-        hop_ms: Milliseconds = 10,
-        deltas: bool = True,
+        sample_rate: int,
+        hop_samples: int,
+        size: int,
+        context: int = 16,
+        bandwidth: float | None = None,
+        upper_edges: Tensor | None = None,
     ) -> None:
         super().__init__()
-        self.sample_rate, self.n_fft, self.n_mels, self.deltas = sample_rate, n_fft, n_mels, deltas
-        self.hop_samples, window = round(sample_rate * hop_ms / 1000), round(sample_rate * win_ms / 1000)
-        if not f_min < f_max <= sample_rate / 2:
-            raise InputError(f"f_max ({f_max:g}) must lie above f_min and at most at half of sample_rate")
-        if not 0 < self.hop_samples <= window <= min(n_fft, self.context * self.hop_samples):
-            raise InputError(f"win_ms ({window} samples) must be 1 to {self.context} hops, and fit n_fft ({n_fft})")
-        self.hop = self.hop_samples / sample_rate  # seconds
-        self.size = n_mels * (3 if deltas else 1)
-
-        low, high = (2595 * math.log10(1 + hz / 700) for hz in (f_min, f_max))
-        edges = 700 * (10 ** (torch.linspace(low, high, n_mels + 2) / 2595) - 1)
-        hz = torch.fft.rfftfreq(n_fft, 1 / sample_rate)
-        filters = (1 - (hz[hz <= f_max, None] - edges[1:-1]).abs() / edges.diff()[:-1]).clamp(min=0)
-        if not filters.any(dim=0).all():
-            raise InputError(f"n_fft ({n_fft}) is too small to fill {n_mels} mel bands")
-        self.register_buffer("window", torch.hamming_window(window), persistent=False)
-        self.register_buffer("filters", filters, persistent=False)
-        self.register_buffer("upper_edges", edges[2:].repeat(self.size // n_mels), persistent=False)
-        self.register_buffer("mean", torch.zeros(self.size))
-        self.register_buffer("scale", torch.ones(self.size))
-        self.register_buffer("bandwidth", torch.tensor(float(f_max)))  # Hz that a recording must cover
+        self.sample_rate, self.hop_samples, self.size, self.context = sample_rate, hop_samples, size, context
+        self.hop = hop_samples / sample_rate  # seconds
+        edges = torch.zeros(0) if upper_edges is None else upper_edges
+        self.register_buffer("upper_edges", F.pad(edges, (0, size - len(edges))), persistent=False)
+        self.register_buffer("mean", torch.zeros(size))
+        self.register_buffer("scale", torch.ones(size))
+        self.register_buffer("bandwidth", torch.tensor(float(bandwidth or sample_rate / 2)))
 
     def forward(self, waveform: Tensor) -> Tensor:
-        """(samples,) → (frames, size), before normalisation. This is what the cache holds."""
-        hop, length = self.hop_samples, len(self.window)
-        before = (length - hop) // 2
-        padded = F.pad(waveform, (before, -len(waveform) % hop + length - hop - before))
-        parts = []
-        for frames in padded.unfold(0, length, hop).split(256):  # blocks that stay in the CPU's cache
-            spectrum = torch.fft.rfft(frames * self.window, self.n_fft)[:, : len(self.filters)]
-            parts.append((spectrum.real.square() + spectrum.imag.square()) @ self.filters)
-        mels = (10 * torch.cat(parts).log10()).clamp(min=FLOOR_DB)
-        if not self.deltas:
-            return mels
-        return torch.cat([mels, first := _delta(mels), _delta(first)], dim=1)
+        """(samples,) → (⌈samples / hop_samples⌉, size), before normalisation."""
+        raise NotImplementedError
+
+    def silent(self, features: Tensor) -> Tensor:
+        """(..., size) → true for frames of digital silence, which are rest whatever the network says."""
+        return features.new_zeros(features.shape[:-1], dtype=torch.bool)
+
+    def picture(self, features: np.ndarray) -> np.ndarray:
+        """(frames, size) → the (frames, bands) to draw as a spectrogram."""
+        return features
 
     def fit(self, training_features: Iterable[Tensor]) -> None:
         """Takes each feature's mean and deviation."""
@@ -102,7 +82,3 @@ class LogMel(nn.Module):
 
     def normalise(self, features: Tensor) -> Tensor:
         return torch.addcmul(-self.mean * self.scale, features, self.scale)
-
-    def silent(self, features: Tensor) -> Tensor:
-        """True for frames of digital silence."""
-        return features[..., : self.n_mels].amax(dim=-1) <= FLOOR_DB

@@ -7,7 +7,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from pmsing.labels import CLASSES
-from singlab.limits import Size, Width, Widths
+from singlab.limits import Few, Size, Width, Widths
 from singlab.registry import register
 from singlab.sequences import Padding
 
@@ -32,6 +32,7 @@ class LiteNet(nn.Module):
         width: Width = 64,
         dilations: Widths = (1, 2, 4, 8, 16, 1),
         dropout: Annotated[float, Field(ge=0, lt=1)] = 0,
+        n_classes: Few = len(CLASSES),
     ) -> None:
         super().__init__()
         self.input_size = input_size
@@ -45,7 +46,7 @@ class LiteNet(nn.Module):
             nn.Linear(frame_width, width),
         )
         self.blocks = nn.ModuleList(DilatedBlock(width, dilation) for dilation in dilations)
-        self.head = nn.Sequential(nn.LayerNorm(width), nn.Linear(width, len(CLASSES)))
+        self.head = nn.Sequential(nn.LayerNorm(width), nn.Linear(width, n_classes))
 
     def forward(self, x: Tensor, padding: Padding) -> Tensor:
         x = self.frames(self.dropout(x))

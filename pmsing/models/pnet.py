@@ -89,6 +89,7 @@ class PNet(nn.Module):
         rnn_layers: Few = 1,
         ensemble: Literal["probabilities", "logits"] = "probabilities",
         ensemble_weights: tuple[NonNegativeFloat, ...] = (1.0,),
+        n_classes: Few = len(CLASSES),
     ) -> None:
         super().__init__()
         if kernel_size % 2 == 0:
@@ -119,7 +120,7 @@ class PNet(nn.Module):
             for k in range(depth)
         )
         self.shared_rnn = make_rnn("shared")
-        self.heads = nn.ModuleList(nn.Linear(decoder_width, len(CLASSES)) for _ in range(depth))
+        self.heads = nn.ModuleList(nn.Linear(decoder_width, n_classes) for _ in range(depth))
         self.ensemble = CoarseToFineEnsemble(weights, logits=ensemble == "logits")
 
     def encode(self, x: Tensor, padding: Padding) -> tuple[list[Tensor], list[Padding]]:
@@ -142,5 +143,5 @@ class PNet(nn.Module):
         return self.ensemble(scores, paddings)
 
     def forward(self, x: Tensor, padding: Padding) -> Tensor:
-        """(batch, frames, input_size), zero where padded → class probabilities (batch, frames, 4) in fp32."""
+        """(batch, frames, input_size), zero where padded → class probabilities (batch, frames, classes) in fp32."""
         return self.decode(*self.encode(x, padding))

@@ -1,12 +1,15 @@
 """Features of the voice source: harmonics and the noise between them, read at the pitch and relative to the level."""
 
+import numpy as np
 import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from pmsing.models.frontend import LogMel
+from pmsing.models.frontend import Frontend
+from pmsing.models.mel import CONTEXT, mel_filters
 from singlab.analysis.autocorrelation import N_FFT, RATE
 from singlab.analysis.pitch import WINDOW, PitchTracker
+from singlab.errors import InputError
 from singlab.limits import Bands, Few, Milliseconds
 from singlab.registry import register
 
@@ -17,27 +20,29 @@ SILENCE = 1e-14  # a frame's power; 16-bit noise is 40 dB above it
 
 
 @register("voice_source")
-class VoiceSource(LogMel):
+class VoiceSource(Frontend):
     """No feature depends on the gain. The last one marks digital silence."""
 
+    filters: Tensor
     bands: Tensor
     turns: Tensor
     multiples: Tensor
 
     def __init__(self, n_mels: Bands = 32, harmonics: Few = 8, hop_ms: Milliseconds = 20) -> None:
-        super().__init__(RATE, N_FFT, n_mels, 40, BANDS_HZ[-1], 1000 * WINDOW / RATE, hop_ms, deltas=False)
-        self.tracker = PitchTracker()
-        self.reaches = [round(seconds / self.hop) for seconds in NEARBY_SECONDS]
-        self.context = max(self.reaches) + LogMel.context
+        hop, (filters, upper_edges) = round(RATE * hop_ms / 1000), mel_filters(RATE, N_FFT, n_mels, 40, BANDS_HZ[-1])
+        if not WINDOW / CONTEXT <= hop <= WINDOW:
+            raise InputError(f"hop_ms must be from {1000 * WINDOW / CONTEXT / RATE:g} to {1000 * WINDOW / RATE:g}")
+        reaches = [round(seconds / (hop / RATE)) for seconds in NEARBY_SECONDS]
+        size = n_mels + 2 * harmonics + len(BANDS_HZ) - 1 + len(reaches) + 5
+        super().__init__(RATE, hop, size, max(reaches) + CONTEXT, BANDS_HZ[-1], upper_edges)
+        self.tracker, self.reaches, self.n_mels = PitchTracker(), reaches, n_mels
+        self.register_buffer("filters", filters, persistent=False)
         bins, edges = torch.arange(len(self.filters)), torch.tensor(BANDS_HZ) * N_FFT / RATE
         bands = ((bins[:, None] >= edges[:-1]) & (bins[:, None] < edges[1:])).float()
         self.register_buffer("bands", bands / bands.sum(dim=0), persistent=False)
         self.register_buffer("turns", 2 * torch.pi * bins * RATE / N_FFT, persistent=False)
         self.register_buffer("multiples", torch.arange(1, 2 * harmonics + 1) / 2 * N_FFT / RATE, persistent=False)
-        self.size = n_mels + 2 * harmonics + len(BANDS_HZ) - 1 + len(self.reaches) + 5
         self.of_the_voice = slice(self.size - len(self.reaches) - 3)  # the rest follow the phrasing
-        self.mean, self.scale = torch.zeros(self.size), torch.ones(self.size)
-        self.upper_edges = F.pad(self.upper_edges, (0, self.size - n_mels))
 
     def _frame_by_frame(self, frames: Tensor) -> Tensor:
         """The spectral features, then the pitch's strength, the pitch in octaves and the level in dB."""
@@ -71,3 +76,6 @@ class VoiceSource(LogMel):
 
     def silent(self, features: Tensor) -> Tensor:
         return features[..., -1] > 0
+
+    def picture(self, features: np.ndarray) -> np.ndarray:
+        return features[:, : self.n_mels]

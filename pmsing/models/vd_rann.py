@@ -8,9 +8,10 @@ from pydantic import NonNegativeFloat, PositiveFloat
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from pmsing.labels import MODES
-from pmsing.models.frontend import LogMel
-from singlab.limits import Bands, Rate, Size, Widths
+from pmsing.labels import CLASSES
+from pmsing.models.frontend import Frontend
+from pmsing.models.mel import LogMel
+from singlab.limits import Bands, Few, Rate, Size, Widths
 from singlab.registry import register
 from singlab.segments import runs
 from singlab.sequences import Padding
@@ -22,7 +23,7 @@ QUIETEST_VOWEL_DB = -50.0  # so that a recording of room noise alone has no vowe
 
 
 @register("vowel_mel")
-class VowelMel(LogMel):
+class VowelMel(Frontend):
     """Log-mels, and as one more feature the frame's mean short-time magnitude variation, in dB."""
 
     def __init__(
@@ -32,13 +33,20 @@ class VowelMel(LogMel):
         n_mels: Bands = 128,
         f_max: PositiveFloat = 16_000,
     ) -> None:
-        super().__init__(sample_rate, n_fft, n_mels, f_max=f_max, deltas=False)
-        self.size += 1
-        self.mean, self.scale = torch.zeros(self.size), torch.ones(self.size)
-        self.upper_edges = F.pad(self.upper_edges, (0, 1))
+        mel = LogMel(sample_rate, n_fft, n_mels, f_max=f_max, deltas=False)
+        super().__init__(sample_rate, mel.hop_samples, mel.size + 1, mel.context, f_max, mel.upper_edges)
+        for name, buffer in mel.state_dict().items():  # the statistics that are stored are this front end's
+            mel.register_buffer(name, buffer, persistent=False)
+        self.mel = mel
+
+    def silent(self, features: Tensor) -> Tensor:
+        return self.mel.silent(features)
+
+    def picture(self, features: np.ndarray) -> np.ndarray:
+        return self.mel.picture(features)
 
     def forward(self, waveform: Tensor) -> Tensor:
-        mels, hop = super().forward(waveform), self.hop_samples
+        mels, hop = self.mel(waveform), self.hop_samples
         step = next(n for n in range(max(self.sample_rate // (4 * VOWEL_BAND), 1), 0, -1) if hop % n == 0)
         window = torch.hann_window(2 * (half := self.sample_rate // (2 * VOWEL_BAND)) + 1, False, device=mels.device)
         padded = F.pad(waveform, (half, half + -len(waveform) % hop))
@@ -112,6 +120,7 @@ class VDRANN(nn.Module):
         patch_frames: Bands = 32,
         vowel_range_db: NonNegativeFloat = 12,
         vowel_dip_db: PositiveFloat = 1,
+        n_classes: Few = len(CLASSES),
     ) -> None:
         super().__init__()
         self.input_size, self.patch_frames = input_size, patch_frames
@@ -119,7 +128,7 @@ class VDRANN(nn.Module):
         stages = [(ResidualUnit(a, b, 2), AttentionModule(b)) for a, b in zip([1, *widths], widths, strict=False)]
         self.stages = nn.Sequential(*(layer for stage in stages for layer in stage))
         # Time is averaged away but frequency is not: a mode shows in where the energy lies.
-        self.head = nn.Linear(widths[-1] * -(-(input_size - 1) // 2 ** len(widths)), len(MODES))
+        self.head = nn.Linear(widths[-1] * -(-(input_size - 1) // 2 ** len(widths)), n_classes - 1)
 
     def _patches(self, start: int, end: int) -> list[np.ndarray]:
         """Frame numbers: two patches at random to train on, or else enough to cover the span."""
@@ -139,7 +148,7 @@ class VDRANN(nn.Module):
                 patches += (found := [row * x.shape[1] + frames for frames in self._patches(start, end)])
                 counts.append(len(found))
         table = x.new_ones(1, 1, dtype=torch.float32)
-        modes = table.new_zeros(0, len(MODES))
+        modes = table.new_zeros(0, self.head.out_features)
         if patches:
             # Repeats round the count up to one of a few shapes, since each shape is compiled anew.
             index = np.resize(patches, (len(patches) + -len(patches) % 16, self.patch_frames))
@@ -148,6 +157,6 @@ class VDRANN(nn.Module):
         return torch.block_diag(table, modes)[torch.from_numpy(owner).to(x.device)]
 
     def _classify(self, patches: Tensor) -> Tensor:
-        """(patches, frames, mels) → logits (patches, 3)."""
+        """(patches, frames, mels) → logits (patches, modes)."""
         images = patches.unsqueeze(1).contiguous(memory_format=torch.channels_last)
         return self.head(self.stages(images).mean(dim=2).flatten(1))

@@ -2,16 +2,32 @@
 
     python recipes/yj16k/annotate.py hparams/yj16k.yaml --data_folder=DIR
 
-Without --data_folder it uses the built-in synthetic corpus; on a CPU, add --quick.
-Run it again to resume. The steps are in `tgcritic.annotation.AnnotationRecipe`.
+Without --data_folder it uses the built-in synthetic corpus; on a CPU, add --quick. Run it again to resume.
+The Brain trains every round's critics.
 """
 
-import sys
-
-from singlab.errors import console
-from singlab.training.options import parse_options
-from tgcritic.training import run_recipe
+from singlab.training.experiment import experiment, report
+from tgcritic.annotation import AnnotationRecipe
+from tgcritic.brains import CriticBrain
 
 if __name__ == "__main__":
-    with console():
-        print(run_recipe(parse_options(sys.argv[1:])))
+    # Reads the metadata, holds out some of the experts' singers for the test, and claims the run folder.
+    with experiment(AnnotationRecipe, brain=CriticBrain) as (recipe, run):
+        # Caches every song's features.
+        recipe.prepare()
+
+        curves = {}
+        for number in range(1, recipe.keys.rounds + 1):
+            # Two forests learn from the experts' songs, label the rest, and select the surest of each class.
+            labelled = recipe.annotate(run, number, curves)
+
+            # A fresh TG-Critic trains on those, and is tested.
+            recipe.train_critic(run, number, labelled)
+
+            # The next round's forests also see each song's evaluation curve, from a critic that never heard its singer.
+            if number < recipe.keys.rounds:
+                curves = recipe.draw_curves(run, number, labelled)
+
+        # The last round's labels and critic are the result.
+        results = recipe.finish(run, recipe.last_brain(run))
+        report(recipe, run, results)

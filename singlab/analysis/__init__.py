@@ -1,1 +1,1 @@
-"""What can be measured in a voice without a trained model: its pitch, and where it sings."""
+"""What both tasks measure in a voice: its pitch, where it sings, and a speech encoder's states."""

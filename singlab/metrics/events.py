@@ -76,8 +76,11 @@ class Tally:
         }
 
 
-def _frame_counts(pair: Pair, classes: Sequence[str], duration: float | None) -> tuple[int, int]:
-    """Frames labelled alike and frames not ignored, counted between edges so that length costs nothing."""
+def frame_confusion(pair: Pair, classes: Sequence[str], duration: float | None) -> np.ndarray:
+    """The frames that are not ignored, by true and detected class. An estimate's own `ignore` is an extra column.
+
+    They are counted between edges, so that length costs nothing.
+    """
     spans = [[(frame_at(s.onset, FRAME_SECONDS), frame_at(s.offset, FRAME_SECONDS)) for s in x] for x in pair]
     last = frame_at(duration or 0, FRAME_SECONDS)
     edges = np.unique([0, last, *(edge for side in spans for span in side for edge in span)])
@@ -86,8 +89,9 @@ def _frame_counts(pair: Pair, classes: Sequence[str], duration: float | None) ->
     for row, segments, side in zip(painted, pair, spans, strict=True):
         for segment, (first, end) in zip(segments, np.searchsorted(edges, side).tolist(), strict=True):
             row[first:end] = index[segment.label]
-    frames = np.diff(edges) * (painted[0] != index[IGNORE])
-    return int(frames[painted[0] == painted[1]].sum()), int(frames.sum())
+    counts = np.zeros((len(index), len(index)), int)
+    np.add.at(counts, tuple(painted), np.diff(edges))
+    return counts[:-1]
 
 
 def tally(
@@ -106,5 +110,6 @@ def tally(
         hits = Counter(s.label for s, match in zip(reference, matched.tolist(), strict=True) if match >= 0)
         true, found = Counter(s.label for s in reference), Counter(s.label for s in estimate)
         events[i] = [(hits[label], found[label] - hits[label], true[label] - hits[label]) for label in labels]
-        frames[i] = _frame_counts(pair, (REST, *labels), durations[i] if durations else None)
+        counts = frame_confusion(pair, (REST, *labels), durations[i] if durations else None)
+        frames[i] = counts.trace(), counts.sum()
     return Tally(rule, tolerance, tuple(labels), events, frames)

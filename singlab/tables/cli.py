@@ -40,7 +40,7 @@ def run_table(argv: Sequence[str]) -> None:
     from singlab.plugins import import_file
     from singlab.tables import runner
     from singlab.tables.jobs import Table
-    from singlab.tables.spec import load_table
+    from singlab.tables.loading import load_table
 
     for path in options.imports:
         import_file(path)

@@ -11,7 +11,7 @@ import numpy as np
 from singlab.io.files import read_json
 from singlab.metrics.bootstrap import Resampled, Statistic, interval
 from singlab.tables.jobs import Job, Table
-from singlab.tables.spec import Column, Row
+from singlab.tables.spec import Column, Row, TableSpec
 from singlab.training.run import RESULTS, Run
 
 
@@ -38,6 +38,8 @@ class Collected:
     runs: dict[str, list[Run]] = field(default_factory=dict)  # by row
     results: dict[str, list[dict[str, Any]]] = field(default_factory=dict)  # by row
     gaps: list[str] = field(default_factory=list)  # what is missing, and why
+    validation: dict[str, Cell] = field(default_factory=dict)  # of swept rows: the score that chose their epochs
+    best: dict[str, str] = field(default_factory=dict)  # by row as written, its sweep's best
 
 
 def lookup(results: Any, path: str) -> Any:
@@ -100,10 +102,25 @@ def collect(table: Table, finished: Mapping[str, Run | None], faults: Mapping[st
                 collected.gaps.append(f"{row.name}: its results have no figure at {' or '.join(paths)}")
             if column.interval:
                 statistics[row.name, column.name] = _mean_over_seeds([(run, path) for run, path, _ in found])
+    _choose(collected, spec)
+    other = collected.best.get(str(spec.compare_with), spec.compare_with)
     for row in spec.shown:
         for column in spec.columns:
-            _add_intervals(collected, statistics, row, column, spec.compare_with)
+            _add_intervals(collected, statistics, row, column, other)
     return collected
+
+
+def _choose(collected: Collected, spec: TableSpec) -> None:
+    """Each sweep's best row by its mean validation score, once all of its runs have finished. No test score counts."""
+    for family in dict.fromkeys(row.family for row in spec.shown if row.family):
+        rows, ranks = [row.name for row in spec.shown if row.family == family], {}
+        for name in rows:
+            results = [own for own in collected.results[name] if "valid" in own]
+            collected.validation[name] = cell = Cell([own["valid"][own["selected_by"]] for own in results])
+            if len(results) == len(spec.seeds):
+                ranks[name] = mean(cell.values) * (-1 if "loss" in results[0]["selected_by"] else 1)
+        if len(ranks) == len(rows):
+            collected.best[family] = max(rows, key=ranks.__getitem__)
 
 
 def _add_intervals(

@@ -3,12 +3,15 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
 
 from singlab.io.delimited import format_table
 from singlab.io.files import atomic, write_text
 
 if TYPE_CHECKING:
+    from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
 
@@ -36,3 +39,16 @@ class Description:
     corpus: str
     rows: list[list[str]]  # the header first
     plots: Sequence[Plot] = ()
+
+
+def draw_confusion(axes: "Axes", counts: np.ndarray, names: Sequence[str], title: str) -> None:
+    """True classes down and predicted ones across, shaded by their share of each row."""
+    shares = counts / np.maximum(counts.sum(axis=1, keepdims=True), 1)
+    axes.imshow(shares, cmap="Blues", vmin=0, vmax=1)
+    for (i, j), count in np.ndenumerate(counts):
+        axes.text(j, i, str(count), ha="center", va="center", size=8, color="white" if shares[i, j] > 0.6 else "black")
+    slanted: dict[str, Any] = {"rotation": 45, "ha": "right"} if max(map(len, names)) > 3 else {}
+    axes.set_xticks(range(len(names)), names, parse_math=False, **slanted)
+    axes.set_yticks(range(len(names)), names, parse_math=False)
+    axes.set(xlabel="predicted", ylabel="true")
+    axes.set_title(title, fontsize=9, parse_math=False)

@@ -8,7 +8,8 @@ from singlab.errors import InputError, suggestion
 from singlab.tables.spec import Row, TableSpec
 from singlab.training.recipe import Recipe
 from singlab.training.run import Run
-from singlab.training.settings import Settings, find_yaml, load_settings
+from singlab.training.settings import Settings, load_settings
+from singlab.training.yaml_tree import find_yaml, plain
 
 
 @dataclass(frozen=True)
@@ -39,24 +40,30 @@ class Table:
         """Finds a misspelt key in any row before hours are spent on the others."""
         accepted: set[str] = set()
         for row in self.spec.rows:
-            accepted |= self._base(row).accepted
             try:
-                self.settings(Job(row, self.spec.seeds[0])).build()
+                (settings := self.settings(Job(row, self.spec.seeds[-1]))).build()
+                accepted |= self._base(row).accepted | settings.accepted
+                if row.family and settings.recipe.Brain is None:
+                    raise InputError("a sweep chooses on validation scores, and this recipe has none")
             except InputError as error:
                 raise InputError(f"{self.path}: row '{row.name}': {error}") from None
         if unknown := set(self.spec.overrides) - accepted:
             raise InputError(f"{self.path}: no row has the key '{min(unknown)}'{suggestion(min(unknown), accepted)}")
 
     def _base(self, row: Row) -> Settings:
-        if row.base not in self._bases:
-            self._bases[row.base] = load_settings(find_yaml(row.base, self.path.parent), quick=self.quick)
-        return self._bases[row.base]
+        """The row's YAML, with the row's own Brain if it names one, whose keys are then known."""
+        brain = row.overrides.get("brain", self.spec.overrides.get("brain"))
+        if (key := repr([row.base, plain(brain)])) not in self._bases:
+            path, own = find_yaml(row.base, self.path.parent), {} if brain is None else {"brain": brain}
+            self._bases[key] = load_settings(path, own, self.quick)
+        return self._bases[key]
 
     def settings(self, job: Job, pretrained: Path | None = None, for_training: bool = False) -> Settings:
         """`for_training` leaves out the overrides that matter only when a model is tested."""
         base = self._base(job.row)
         overrides: dict[str, Any] = {k: v for k, v in self.spec.overrides.items() if k in base.accepted}
         overrides |= job.row.overrides | (job.row.quick if self.quick else {})
+        overrides |= {"fold": job.seed} if self.spec.fold_by_seed else {}
         overrides |= {"seed": job.seed} | ({"pretrained": pretrained} if pretrained else {})
         if for_training:
             overrides = {key: value for key, value in overrides.items() if not base.only_scores(key)}

@@ -11,6 +11,7 @@ from singlab.tables.collect import Cell, Collected
 from singlab.tables.figures import Description, Plot
 from singlab.tables.jobs import Table
 
+VALIDATION = "Validation score"
 LATEX = {
     **{character: "\\" + character for character in "&%$#_{}"},
     **{"\\": r"\textbackslash{}", "~": r"$\sim$", "^": r"\^{}", "<": "$<$", ">": "$>$", "|": "$|$"},
@@ -91,7 +92,11 @@ def _size(table: Table) -> str:
 def results_sheet(table: Table, collected: Collected) -> Sheet:
     spec, cells = table.spec, collected.cells
     shown, results = spec.shown, [own for row in collected.results.values() for own in row]
-    columns = [["Model", *(row.name for row in shown)]]
+    best = set(collected.best.values())
+    columns = [["Model", *(row.name + " (best)" * (row.name in best) for row in shown)]]
+    if collected.validation:
+        scores = (collected.validation.get(row.name, Cell()) for row in shown)
+        columns.append([VALIDATION, *(_measured(cell, 3, len(spec.seeds)) for cell in scores)])
     for column in spec.columns:
         own = [cells[row.name, column.name] for row in shown]
         columns.append([column.name, *(_measured(cell, column.digits, len(spec.seeds)) for cell in own)])
@@ -105,10 +110,13 @@ def results_sheet(table: Table, collected: Collected) -> Sheet:
 
     corpus = distinct([r["corpus"] + (f" ({n})" if (n := r.get("corpus_note")) else "") for r in results])
     devices = distinct([f"{r['device']}, {r['precision']}" for r in results])
+    over = f"Mean ± deviation over the {'folds' if spec.fold_by_seed else 'seeds'}"
     notes = [
         f"Corpus: {corpus}. Models: {_size(table)}. Hardware: {devices}.",
-        f"{'Mean ± deviation over the seeds' if spec.seeds[1:] else 'Seed'} {', '.join(map(str, spec.seeds))}.",
+        f"{over if spec.seeds[1:] else 'Seed'} {', '.join(map(str, spec.seeds))}.",
     ]
+    if keys := [r["selected_by"] for name in collected.validation for r in collected.results[name] if "valid" in r]:
+        notes.append(f"The best row of a sweep is chosen by its validation {distinct(keys)}, and by no test score.")
     if splits := [r["split"] for r in results if r.get("split")]:
         notes.append(f"Split: {distinct(splits)}.")
     if any(cell.interval for cell in cells.values()):
@@ -122,18 +130,18 @@ def results_sheet(table: Table, collected: Collected) -> Sheet:
     ]
     notes += [spec.note.strip()] * bool(spec.note) + [f"Missing: {gap}." for gap in collected.gaps]
 
-    header = "row column mean deviation seeds low high difference difference_low difference_high paper corpus size"
+    header = "row column mean deviation seeds low high difference difference_low difference_high paper corpus size best"
     data: list[Sequence[object]] = [header.split()]
     for row in shown:
-        for column in spec.columns:
-            cell = cells[row.name, column.name]
+        named = {VALIDATION: collected.validation[row.name]} if row.name in collected.validation else {}
+        for name, cell in (named | {column.name: cells[row.name, column.name] for column in spec.columns}).items():
             spread = [
                 *(cell.interval or (None, None)),
                 cell.difference,
                 *(cell.difference_interval or (None, None)),
             ]
             figures = [x if x is None else round(x, 6) for x in (cell.mean, cell.deviation, len(cell.values), *spread)]
-            data.append([row.name, column.name, *figures, cell.paper, corpus, _size(table)])
+            data.append([row.name, name, *figures, cell.paper, corpus, _size(table), "yes" * (row.name in best)])
     plots = [draw(spec, collected) for draw in spec.figures if results]
     return Sheet(spec.title, [list(row) for row in zip(*columns, strict=True)], notes, data, plots)
 

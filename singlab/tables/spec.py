@@ -6,14 +6,9 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Any, Self
 
-import pydantic
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
-from ruamel.yaml import YAML
 
 from singlab.errors import InputError, suggestion
-from singlab.io.files import read_text
-from singlab.training.settings import Typed, find_yaml, yaml_errors
-from singlab.validation import explain
 
 Several = Annotated[list[str], BeforeValidator(lambda value: [value] if isinstance(value, str) else value)]
 # Left as parsed, so that tags such as `!new:` survive.
@@ -30,6 +25,7 @@ def _function(name: str) -> Any:
     return found
 
 
+Sweep = dict[str, Annotated[list[Any], Field(min_length=1)]]  # the values to try for each key
 Function = Annotated[Any, BeforeValidator(_function)]
 
 
@@ -54,6 +50,9 @@ class Row(_Strict):
     parent: str | None = Field(None, alias="from")  # the row whose model this one starts from
     paper: dict[str, str] = {}  # printed values, by column
     hidden: bool = False
+    sweep: Sweep = {}
+    family: str = ""  # the row as written, if this is one combination of its sweep
+    swept: Overrides = {}  # that combination
 
     def on(self, test_set: str | None) -> str:
         """The name of the row that holds this model's scores on a test set."""
@@ -66,6 +65,8 @@ class TableSpec(_Strict):
     columns: list[Column] = []
     seeds: list[int] = Field([1, 2, 3], min_length=1)
     overrides: Overrides = {}  # for every row whose YAML has the key
+    sweep: Sweep = {}  # likewise, unless the row sets the key
+    fold_by_seed: bool = False  # each seed is also the fold that it tests
     compare_with: str | None = None  # the row against which differences get a paired interval
     describe_corpus: bool = False  # the table describes the first row's corpus, and nothing is trained
     describe: Function | None = None  # the same, by a function from that row's settings to a `Description`
@@ -83,7 +84,7 @@ class TableSpec(_Strict):
                 raise ValueError(f"rows, columns and seeds must each differ: {', '.join(map(str, names))}")
         if not columns and self.trains:
             raise ValueError("the key 'columns' is missing")
-        if self.compare_with not in (None, *rows):
+        if self.compare_with not in (None, *rows, *(row.family for row in self.rows)):
             raise ValueError(f"compare_with: no row '{self.compare_with}'{suggestion(str(self.compare_with), rows)}")
         if unknown := {column.test_set for column in self.columns} - {None, *self.test_sets}:
             raise ValueError(f"test_set: '{unknown.pop()}' is not among the test_sets")
@@ -92,8 +93,10 @@ class TableSpec(_Strict):
                 raise ValueError(f"{row.name}: from: no row '{row.parent}' stands above it")
             if stray := set(row.paper) - set(columns):
                 raise ValueError(f"{row.name}: paper: no column '{min(stray)}'{suggestion(min(stray), columns)}")
-            if fixed := {"seed", "output_folder"} & {*row.overrides, *self.overrides}:
+            if fixed := {"seed", "output_folder"} & {*row.overrides, *self.overrides, *row.sweep, *self.sweep}:
                 raise ValueError(f"{min(fixed)} is the runner's to set; use seeds, or --out")
+        if "debug" in self.overrides:
+            raise ValueError("debug: a table has no debug run; use --quick, or debug a row's YAML with its recipe")
         return self
 
     @property
@@ -129,22 +132,3 @@ class TableSpec(_Strict):
         """The column's paths, with each `{key}` replaced by that override."""
         values = {**self.overrides, **row.overrides}
         return [re.sub(r"\{(\w+)\}", lambda m: str(values.get(m[1], m[0])), path) for path in column.value]
-
-
-def load_table(name: str, overrides: Mapping[str, str]) -> tuple[Path, TableSpec]:
-    """`overrides` are as typed on the command line. `seeds` is the table's own key; the rest go to the rows."""
-    path, yaml, typed = find_yaml(name), YAML(), {key: Typed(value) for key, value in overrides.items()}
-    with yaml_errors(path):
-        content = yaml.load(read_text(path))
-    if not isinstance(content, dict) or "rows" not in content:
-        raise InputError(f"{path}: not a table's YAML, which has rows")
-    content = dict(content)
-    if "seeds" in typed:
-        content["seeds"] = typed.pop("seeds").strip("[]").split(",")
-    if isinstance(shared := content.get("overrides", {}), Mapping):
-        content["overrides"] = {**shared, **typed}
-    try:
-        return path, TableSpec.model_validate(content).with_test_sets()
-    except pydantic.ValidationError as error:
-        known = [*TableSpec.model_fields, *Column.model_fields, *Row.model_fields, "from"]
-        raise InputError(f"{path}: {explain(error, known)}") from None

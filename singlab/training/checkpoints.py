@@ -35,10 +35,11 @@ class AtomicCheckpointer(Checkpointer):
         path = self._path(epoch)
         recoverables = self.recoverables if only is None else {only: self.recoverables[only]}
         loader = Checkpointer(self.checkpoints_dir, custom_load_hooks=self.custom_load_hooks)
+        files = {file.stem: file for file in path.glob("*.ckpt")}
         for name, recoverable in recoverables.items():
             # A run may move between a GPU that needs a gradient scaler and a device that does not.
-            loader.add_recoverable(name, recoverable, optional_load=name == "scaler")
-        files = {file.stem: file for file in path.glob("*.ckpt")}
+            if name in files or not self.optional_recoverables.get(name):
+                loader.add_recoverable(name, recoverable)
         try:
             loader.load_checkpoint(Checkpoint(path, {"end-of-epoch": True}, files))
         except (RuntimeError, OSError, EOFError, ValueError, pickle.UnpicklingError) as error:

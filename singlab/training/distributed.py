@@ -99,16 +99,20 @@ def add_up(tensors: Sequence[Tensor], weight: float) -> None:
             tensor.copy_(part.view(tensor.shape))
 
 
-def share_gradients(loss: Tensor, parameters: Sequence[nn.Parameter], weight: float) -> Tensor:
-    """Gives all the gradients and the loss of the whole batch, of which this process had the share `weight`."""
-    loss = loss.detach().clone()
+def mean_of(loss: Tensor) -> Tensor:
+    """The mean of every process's `loss`."""
+    add_up([loss := loss.detach().clone()], 1 / size())
+    return loss
+
+
+def share_gradients(parameters: Sequence[nn.Parameter]) -> None:
+    """Gives all the mean of their gradients."""
     if size() > 1:
-        used = loss.new_tensor([parameter.grad is not None for parameter in parameters])
+        used = parameters[0].new_tensor([parameter.grad is not None for parameter in parameters])
         gradients = [torch.zeros_like(p) if p.grad is None else p.grad for p in parameters]
-        add_up([loss, used, *gradients], weight)
+        add_up([used, *gradients], 1 / size())
         for parameter, gradient, wanted in zip(parameters, gradients, used.tolist(), strict=True):
             parameter.grad = gradient if wanted else None
-    return loss
 
 
 class Share(Sampler[list[Any]]):

@@ -1,6 +1,6 @@
 """Each epoch's figures. They are part of the checkpoint, so the logs of a resumed run have no gap or repeat."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from pathlib import Path
 from statistics import median
 from typing import Any
@@ -20,8 +20,9 @@ def describe_epoch(epoch: Epoch) -> str:
 
 
 class History:
-    def __init__(self, folder: Path, title: str) -> None:
-        self.folder, self.title = folder, title
+    def __init__(self, folder: Path, title: str, taken: Collection[Path] = ()) -> None:
+        """`taken` are the paths that the YAML's own logger writes."""
+        self.folder, self.title, self.taken = folder, title, taken
         self.epochs: list[Epoch] = []
         self._events: Any = None
 
@@ -40,7 +41,10 @@ class History:
         from torch.utils.tensorboard import SummaryWriter
 
         lines = [self.title, *map(describe_epoch, self.epochs)]
-        write_text(self.folder / "train_log.txt", "\n".join(lines) + "\n")
+        if (log := self.folder.resolve() / "train_log.txt") not in self.taken:
+            write_text(log, "\n".join(lines) + "\n")
+        if any(path.is_relative_to(self.folder.resolve() / "tensorboard") for path in self.taken):
+            return
         pending = self.epochs[-1:]
         if self._events is None:
             remove(self.folder / "tensorboard")

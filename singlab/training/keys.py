@@ -5,7 +5,7 @@ from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, field_validator, model_validator
 
-from singlab.limits import MOST, Size
+from singlab.limits import MOST, Count, Size
 
 
 def _names(value: Any) -> Any:
@@ -24,7 +24,7 @@ class RunKeys(BaseModel):
 
     # Keys that leave what an epoch computes unchanged, so that a run can be extended or moved. Paths to
     # inputs are left out of the settings hash too: their content stands in for them.
-    unhashed: ClassVar[frozenset[str]] = frozenset({"number_of_epochs", "device", "num_workers"})
+    unhashed: ClassVar[frozenset[str]] = frozenset({"number_of_epochs", "device", "num_workers", "noprogressbar"})
 
     data_folder: Path | None
     output_folder: Path | None
@@ -39,6 +39,19 @@ class RunKeys(BaseModel):
     num_workers: int = Field(0, ge=0, le=256)
     max_grad_norm: float | None = Field(None, gt=0)
     pretrained: Path | None = None
+    lr_annealing_interval: Literal["auto", "epoch", "step"] = "auto"  # for torch's schedulers
+
+    # SpeechBrain's run options
+    debug: bool = False
+    debug_batches: Count = 2
+    debug_epochs: Count = 2
+    grad_accumulation_factor: Size = 1
+    noprogressbar: bool = False
+    eval_precision: Literal["fp32", "bf16", "fp16"] = "fp32"
+    compile: bool = False
+    compile_mode: Literal["default", "reduce-overhead", "max-autotune", "max-autotune-no-cudagraphs"] = "default"
+    compile_using_fullgraph: bool = False
+    compile_using_dynamic_shape_tracing: bool = False
 
     @field_validator("*", mode="before")
     @classmethod

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from singlab.errors import InputError
+from singlab.training.run_options import FLAGS, INSTEAD, refusal
 
 
 @dataclass(frozen=True)
@@ -38,6 +39,10 @@ def split_overrides(parser: argparse.ArgumentParser, argv: Sequence[str]) -> tup
         option, equals, value = word.partition("=")
         if not word.startswith("--") or option in parser._option_string_actions:
             known.append(word)
+        elif option[2:] in FLAGS and not equals:
+            overrides[option[2:]] = words.pop(0) if words and words[0].lower() in ("true", "false") else "true"
+        elif option[2:] in INSTEAD and not equals and not (words and words[0][0].isdigit()):
+            raise InputError(f"{word}: {refusal(option[2:])}")
         elif equals or (words and not words[0].startswith("--")):
             overrides[option[2:]] = value if equals else words.pop(0)
         else:
@@ -48,9 +53,11 @@ def split_overrides(parser: argparse.ArgumentParser, argv: Sequence[str]) -> tup
 def parse_options(argv: Sequence[str], prog: str | None = None) -> Options:
     parser = argparse.ArgumentParser(
         prog,
-        usage="%(prog)s YAML [--key=value ...] [--quick] [--prepare_only | --test_only] [--import FILE]",
+        usage="%(prog)s YAML [--key=value ...] [--quick] [--debug] [--prepare_only | --test_only] [--import FILE]",
         description="Prepares the data, trains, tests and saves a model. Run it again to resume.",
-        epilog="--key=value overrides any top-level key of the YAML, such as --data_folder=DIR.",
+        epilog="--key=value overrides any top-level key of the YAML, such as --data_folder=DIR. "
+        "SpeechBrain's --debug, --debug_batches, --debug_epochs, --grad_accumulation_factor, --noprogressbar, "
+        "--precision, --eval_precision, --max_grad_norm, --device and --compile are such keys.",
         allow_abbrev=False,
     )
     parser.add_argument("yaml", metavar="YAML", help="a file, or the name of one of singlab's, such as pnet")

@@ -5,7 +5,7 @@ import logging
 import subprocess
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from importlib import metadata
 from pathlib import Path
 from typing import Any
@@ -13,7 +13,7 @@ from typing import Any
 from filelock import FileLock, Timeout
 
 from singlab.errors import InputError, some
-from singlab.io.files import digest, read_json, remove_partials, write_json, write_text
+from singlab.io.files import digest, read_json, remove, remove_partials, write_json, write_text
 from singlab.model_folder import CONFIG
 from singlab.training import distributed
 from singlab.training.settings import Settings
@@ -23,6 +23,7 @@ logger = logging.getLogger(__name__)
 FORMAT_VERSION = 2
 RESULTS_ROOT = Path("results")
 SETTINGS, RESULTS, CHECKPOINTS = "settings.json", "results.json", "checkpoints"
+DEBUG_RESULTS = "debug_results.json"
 TALLIES = "tallies.json"  # counts per test item, for the tables' intervals
 CHECKPOINT_PREFIX = "CKPT+epoch-"
 ADVICE = "Name another output_folder, or leave it unset to get one for each setting."
@@ -98,6 +99,7 @@ class Run:
     identity: dict[str, Any]  # the settings, and hashes of the inputs, that the folder's contents follow from
     code: dict[str, str]  # a hash of each module that has a say in what is trained
     allow_changed_code: bool = False
+    test_only: bool = False
 
     @classmethod
     def plan(
@@ -114,7 +116,24 @@ class Run:
             folder = (shared_root or RESULTS_ROOT) / settings.path.stem / name / str(keys.seed)
             if shared_root is not None or _would_replace_a_model(folder, keys.number_of_epochs):
                 folder = folder.with_name(f"{keys.seed}-epochs{keys.number_of_epochs}")
+        if keys.debug:  # beside the real run, and never in its way
+            folder = folder.parent / f"{folder.name}-debug"
         return cls(folder, settings, identity, code)
+
+    def part(self, name: str, **keys: Any) -> "Run":
+        """A further training within this run, in a folder below it and perhaps with other keys."""
+        settings = replace(self.settings, keys=self.settings.keys.model_copy(update=keys))
+        return replace(self, folder=self.folder / name, settings=settings, allow_changed_code=True)
+
+    @property
+    def results_file(self) -> Path:
+        return self.folder / (DEBUG_RESULTS if self.settings.keys.debug else RESULTS)
+
+    def clear_if_debug(self) -> None:
+        """A debug run starts afresh, since the code or the settings have usually changed."""
+        record = read_record(self.folder) if self.settings.keys.debug else None
+        if record and record["identity"].get("debug"):
+            remove(self.folder)
 
     def origin(self) -> dict[str, Any]:
         """The code that trained the weights, which need not be the code that tests them."""
@@ -130,18 +149,18 @@ class Run:
 
     @property
     def finished(self) -> bool:
-        return (self.folder / RESULTS).is_file()
+        return self.results_file.is_file()
 
     @contextmanager
-    def claim(self, test_only: bool = False) -> Iterator[None]:
+    def claim(self) -> Iterator[None]:
         """Holds the folder for all processes, once sure that all in it comes from the same settings and code."""
         with ExitStack() as stack:
-            distributed.on_main(lambda: stack.enter_context(self._held(test_only)))
+            distributed.on_main(lambda: stack.enter_context(self._held()))
             yield
 
     @contextmanager
-    def _held(self, test_only: bool) -> Iterator[None]:
-        self._check(test_only)
+    def _held(self) -> Iterator[None]:
+        self._check()
         self.folder.mkdir(parents=True, exist_ok=True)
         lock = FileLock(self.folder / ".lock")
         try:
@@ -150,9 +169,8 @@ class Run:
             logger.info("Waiting for another job that is using %s", self.folder)
             lock.acquire()
         try:
-            earlier = self._check(test_only)
-            for folder in (self.folder, self.folder / CHECKPOINTS):
-                remove_partials(folder)
+            earlier = self._check()
+            remove_partials(self.folder)
             if strays := sorted(
                 set((self.folder / CHECKPOINTS).glob("[!.]*")) - {*checkpoint_folders(self.folder).values()}
             ):
@@ -163,7 +181,7 @@ class Run:
                 "first_version": earlier["first_version"] if earlier else FORMAT_VERSION,
                 "identity": self.identity,
                 "data_folder": data_folder and str(data_folder.resolve()),
-                "trained_by": self._trainers(earlier["trained_by"] if earlier else [], test_only),
+                "trained_by": self._trainers(earlier["trained_by"] if earlier else []),
             }
             write_json(self.folder / SETTINGS, record)
             write_text(self.folder / "hyperparams.yaml", self.settings.source)
@@ -171,7 +189,7 @@ class Run:
         finally:
             lock.release()
 
-    def _trainers(self, earlier: list[dict[str, Any]], test_only: bool) -> list[dict[str, Any]]:
+    def _trainers(self, earlier: list[dict[str, Any]]) -> list[dict[str, Any]]:
         """Adds this code to the folder's record, if it is new there and has anything left to train."""
         if earlier and _same_code(earlier[-1]["code"], self.code):
             return earlier
@@ -179,11 +197,11 @@ class Run:
         if earlier:
             commit = earlier[-1]["commit"] or "unknown"
             logger.warning("What %s holds was trained by other code than this (commit %s)", self.folder, commit)
-            if test_only or (self.finished and done == self.settings.keys.number_of_epochs):
+            if self.test_only or (self.finished and done == self.settings.keys.number_of_epochs):
                 return earlier
         return [*earlier, {"from_epoch": done + 1, "code": self.code, **environment()}]
 
-    def _check(self, test_only: bool) -> dict[str, Any] | None:
+    def _check(self) -> dict[str, Any] | None:
         """Refuses a folder whose work this run would lose or pass off as its own. Returns the record of that work."""
         if (stored := read_record(self.folder)) is None:
             if found := [name for name in OUTPUTS if (self.folder / name).exists()]:
@@ -192,7 +210,7 @@ class Run:
         if not holds_work(self.folder):
             return None
         old, new, keys = stored["identity"], self.identity, self.settings.keys
-        compared = sorted((old.keys() - keys.unhashed) | new.keys())
+        compared = sorted((old.keys() - keys.unhashed - self.settings.dropped) | new.keys())
         if changed := [key for key in compared if old.get(key) != new.get(key)]:
             # Objects change with the plain keys that they refer to, and those are easier to read.
             simple = [key for key in changed if not isinstance(new.get(key), dict)] or changed
@@ -203,7 +221,7 @@ class Run:
             cause = "more than number_of_epochs" if done > keys.number_of_epochs else "but no checkpoint to go on from"
             raise InputError(f"{self.folder}: has {done} epochs already, {cause}. {ADVICE}")
         code = stored["trained_by"][-1]["code"]
-        if code is not None and not (_same_code(code, self.code) or test_only or self.allow_changed_code):
+        if code is not None and not (_same_code(code, self.code) or self.test_only or self.allow_changed_code):
             modules = some(name for name in sorted({*code, *self.code}) if code.get(name) != self.code.get(name))
             raise InputError(
                 f"{self.folder}: was trained by other code ({modules} changed). {ADVICE} To keep its weights, pass "

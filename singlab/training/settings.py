@@ -1,92 +1,35 @@
 """A HyperPyYAML file with its overrides, checked before anything is built or written."""
 
-import io
 import pydoc
-import re
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import pydantic
 from hyperpyyaml import load_hyperpyyaml, resolve_references
-from ruamel.yaml import YAML, YAMLError
-from ruamel.yaml.comments import TaggedScalar
-from ruamel.yaml.scalarbool import ScalarBoolean
+from ruamel.yaml import YAML
 
 from singlab.errors import InputError, suggestion
-from singlab.io.files import read_text
 from singlab.limits import parameter_limit
 from singlab.training.keys import RunKeys
+from singlab.training.own_keys import own_keys
+from singlab.training.run_options import refusal
+from singlab.training.yaml_tree import (
+    Typed,
+    closure,
+    dump,
+    find_yaml,
+    override,
+    plain,
+    read_tree,
+    references,
+    tag_of,
+    yaml_errors,
+)
 from singlab.validation import explain
 
-
-class Typed(str):
-    """An override as typed on a command line, not yet read as YAML."""
-
-
-def find_yaml(name: str | Path, beside: Path | None = None) -> Path:
-    """A path, or the name of one of singlab's own files, such as `pnet` or `tables/pnet_table2`."""
-    package = Path(__file__).parents[1]
-    bundled = package / "hparams" if (package / "hparams").is_dir() else package.parent / "hparams"
-    places = [*([beside / name] if beside else []), Path(name), bundled / f"{name}.yaml"]
-    if found := next((path for path in places if path.is_file()), None):
-        return found
-    names = sorted(path.relative_to(bundled).with_suffix("").as_posix() for path in bundled.rglob("*.yaml"))
-    raise InputError(f"{name}: no such YAML file{suggestion(Path(name).stem, names)}")
-
-
-@contextmanager
-def yaml_errors(source: object) -> Iterator[None]:
-    try:
-        yield
-    except YAMLError as error:
-        mark = getattr(error, "problem_mark", None)
-        line = f":{mark.line + 1}" if mark and isinstance(source, Path) else ""
-        raise InputError(f"{source}{line}: not valid YAML ({getattr(error, 'problem', error)})") from None
-
-
-def _tag(node: Any) -> str | None:
-    return getattr(getattr(node, "tag", None), "value", None)
-
-
-def plain(node: Any) -> Any:
-    """A YAML tree as JSON-like data. Comments, layout and the spelling of numbers are gone; tags stay."""
-    if isinstance(node, Mapping):
-        value: Any = {str(key): plain(item) for key, item in node.items()}
-    elif isinstance(node, list):
-        value = [plain(item) for item in node]
-    elif isinstance(node, TaggedScalar):
-        value = node.value
-    elif isinstance(node, bool | ScalarBoolean) or node is None:
-        value = None if node is None else bool(node)
-    elif isinstance(node, int | float):
-        value = int(node) if isinstance(node, int) or node.is_integer() else float(node)
-    else:
-        value = str(node)
-    return {tag: value} if (tag := _tag(node)) else value
-
-
-def _references(node: Any) -> set[str]:
-    return set(re.findall(r"<(\w+)[^<>]*>", repr(plain(node))))
-
-
-def _exact_floats(node: Any) -> Any:
-    """ruamel writes a float back in its original layout, which can drop digits."""
-    if isinstance(node, dict | list):
-        for key in list(node) if isinstance(node, dict) else range(len(node)):
-            node[key] = _exact_floats(node[key])
-    return float(node) if isinstance(node, float) else node
-
-
-def _override(old: Any, new: Any) -> Any:
-    """A plain mapping updates a mapping. Anything else replaces it, so that `!new:B` does replace `!new:A`."""
-    if not (isinstance(old, dict) and isinstance(new, Mapping)) or _tag(new):
-        return new
-    for key, value in new.items():
-        old[key] = _override(old.get(key), value)
-    return old
+LOGGER = "train_logger"
 
 
 @dataclass(frozen=True)
@@ -94,21 +37,24 @@ class Settings:
     path: Path
     recipe: Any  # the `Recipe` class that the YAML names
     keys: RunKeys
-    source: str  # the YAML with overrides applied, which can be run again
-    text: str  # the same with references resolved
+    source: str  # the YAML with its base and its overrides applied, which can be run again
+    text: str  # the same with references resolved, less the `late` entries
     values: dict[str, Any]  # the same, as plain data
     overridden: frozenset[str]
     uses: Mapping[str, set[str]]  # the keys that each entry refers to
+    read: frozenset[str]  # the keys that the recipe and the Brain take
+    late: frozenset[str]  # the logger and what else needs the run folder's name, none of which changes the training
+    dropped: frozenset[str]  # keys that served only an entry which has been replaced
 
     @property
     def accepted(self) -> set[str]:
         """The keys that an override may name."""
-        return _read_by(self.recipe).union(*self.uses.values())
+        return set(self.read).union(*self.uses.values())
 
     def only_scores(self, key: str) -> bool:
         """Whether a trained model can be tested under another value of `key`, as with a tolerance."""
-        users = [name for name, keys in self.uses.items() if key in keys]
-        if key in _read_by(self.recipe):
+        users = [name for name, keys in self.uses.items() if key in keys and name not in self.late]
+        if key in self.read:
             return key in self.recipe.scoring_keys
         return bool(users) and all(map(self.only_scores, users))
 
@@ -117,9 +63,20 @@ class Settings:
         from speechbrain.utils.seed import seed_everything
 
         seed_everything(self.keys.seed, verbose=False)
+        return self._load(self.text)
+
+    def build_anew(self, names: Iterable[str], **changes: Any) -> dict[str, Any]:
+        """Makes those of the entries that the YAML has, with some keys changed."""
+        tree = YAML().load(self.source)
+        wanted = set(names) & set(tree)
+        tree.update(changes)
+        built = self._load(dump(tree, closure(wanted, self.uses), self.path)) if wanted else {}
+        return {name: built[name] for name in wanted}
+
+    def _load(self, text: Any) -> dict[str, Any]:
         try:
             with parameter_limit():
-                return load_hyperpyyaml(self.text)
+                return load_hyperpyyaml(text)
         except (InputError, TypeError, ValueError, ImportError) as error:
             raise InputError(f"{self.path}: {': '.join(map(str, error.args))}") from None
 
@@ -127,62 +84,80 @@ class Settings:
         """The values that decide what training computes. A key at its default counts as absent."""
         keys = type(self.keys)
         values = {name: value for name, value in self.values.items() if name not in keys.model_fields}
-        return values | self.keys.model_dump(mode="json", exclude=keys.paths() | keys.unhashed, exclude_defaults=True)
+        values |= self.keys.model_dump(mode="json", exclude=keys.paths(), exclude_defaults=True)
+        absent = {name for name in self.recipe.optional_objects if values.get(name) is None}
+        return {name: value for name, value in values.items() if name not in keys.unhashed | absent}
 
 
-def _read_by(recipe: Any) -> set[str]:
-    return {"recipe", *recipe.Keys.model_fields, *recipe.objects, *recipe.optional_objects}
+def _named_class(path: Path, tree: Any, key: str) -> Any:
+    """What `key: !name:module.Class` names, if the tree has that key."""
+    if tree.get(key) is None:
+        return None
+    if not (tag := tag_of(tree[key]) or "").startswith("!name:"):
+        raise InputError(f"{path}: {key} must name a class, as in '{key}: !name:module.Class'")
+    if not isinstance(found := pydoc.locate(tag.removeprefix("!name:")), type):
+        raise InputError(f"{path}: {key}: no such class as {tag[6:]}; load your own file with --import FILE")
+    return found
 
 
-def _recipe(path: Path, tree: Any) -> Any:
-    tag = _tag(tree.get("recipe")) if isinstance(tree, dict) else None
-    recipe = pydoc.locate(tag.removeprefix("!name:")) if tag else None
-    if not hasattr(recipe, "Keys"):
-        raise InputError(f"{path}: not a training YAML, which has a line such as 'recipe: !name:module.Class'")
-    return recipe
+def _apply(overrides: Mapping[str, Any], tree: Any, verbatim: set[str]) -> None:
+    for key, value in overrides.items():
+        if isinstance(value, Typed):
+            with yaml_errors(f"--{key}"):
+                value = str(value) if key in verbatim else YAML().load(str(value))
+        tree[key] = override(tree.get(key), str(value) if isinstance(value, Path) else value)
 
 
 def load_settings(name: str | Path, overrides: Mapping[str, Any] | None = None, quick: bool = False) -> Settings:
     """With `quick`, the values under the YAML's key of that name apply before `overrides`."""
-    path, overrides, yaml = find_yaml(name), overrides or {}, YAML()
-    yaml.width = 10_000
-    with yaml_errors(path):
-        tree = yaml.load(read_text(path))
-    recipe = _recipe(path, tree)
-    shrunk: Any = tree.pop("quick", None) or {}
-    if not isinstance(shrunk, dict):
-        raise InputError(f"{path}: quick must be a mapping of keys to values")
-    used = _read_by(recipe) | _references(tree)
-    part: Any
-    for part in (tree, shrunk):
-        for key in (key for key in part if key not in used and not str(key).startswith("__")):
-            raise InputError(f"{path}:{part.lc.key(key)[0] + 1}: nothing uses '{key}'{suggestion(str(key), used)}")
+    path, overrides = find_yaml(name), overrides or {}
+    tree, places = read_tree(path)
+    if not hasattr(recipe := _named_class(path, tree, "recipe"), "Keys"):
+        raise InputError(f"{path}: not a training YAML, which has a line such as 'recipe: !name:module.Class'")
+    quick_values = tree.pop("quick", None) or {}
+    stated, referred = set(tree), references(tree)
     if quick:
-        tree.update({key: _override(tree.get(key), value) for key, value in shrunk.items()})
+        _apply(quick_values, tree, set())
+    _apply(overrides, tree, recipe.Keys.verbatim())
 
-    for key, value in overrides.items():
-        if isinstance(value, Typed):
-            with yaml_errors(f"--{key}"):
-                value = str(value) if key in recipe.Keys.verbatim() else yaml.load(str(value))
-        tree[key] = _override(tree.get(key), str(value) if isinstance(value, Path) else value)
-    used = _read_by(recipe) | _references(tree)
+    # Every key must be read by the recipe or the Brain, or serve an entry that is.
+    surely_read, mentioned = own_keys(filter(None, [recipe, _named_class(path, tree, "brain")]))
+    standard = {"recipe", *recipe.Keys.model_fields, *recipe.objects, *recipe.optional_objects}
+    read = standard | surely_read | (mentioned & stated) | {key for key in tree if str(key).startswith("__")}
+    uses = {key: references(node) for key, node in tree.items()}
+    used = closure(read, uses)
+    for key, place in places.items():
+        if key not in used | referred:
+            hint = suggestion(str(key), used - stated or used) or suggestion(str(key), used | mentioned)
+            raise InputError(f"{place}: {refusal(key) or f'nothing uses {key!r}{hint}'}")
     for key in overrides:
         if key not in used:
-            raise InputError(f"--{key}: {path} uses no such key{suggestion(key, used)}")
+            raise InputError(f"--{key}: {refusal(key) or f'{path} uses no such key{suggestion(key, used)}'}")
     if missing := [name for name in recipe.objects if name not in tree]:
         raise InputError(f"{path}: the key '{missing[0]}' is missing")
 
-    uses = {key: _references(node) for key, node in tree.items()}
-    stream = io.StringIO()
-    stream.name = str(path)  # `!include` looks beside it
-    yaml.dump(_exact_floats(tree), stream)
-    stream.seek(0)
+    in_the_folder = {key for key in read - standard if "output_folder" in closure([key], uses)}
+    early = closure(read - in_the_folder - {LOGGER}, uses)
     try:
-        text = resolve_references(stream).getvalue()
-        values = plain(yaml.load(text))
+        text = resolve_references(dump(tree, early, path)).getvalue()
+        values = plain(YAML().load(text))
         keys = recipe.Keys.model_validate(values)
     except pydantic.ValidationError as error:
         raise InputError(f"{path}: {explain(error, used)}") from None
     except (ValueError, RecursionError, ZeroDivisionError) as error:
         raise InputError(f"{path}: {error}") from None
-    return Settings(path, recipe, keys, stream.getvalue(), text, values, frozenset(overrides), uses)
+    if keys.debug:
+        keys = keys.model_copy(update={"number_of_epochs": min(keys.number_of_epochs, keys.debug_epochs)})
+    return Settings(
+        path,
+        recipe,
+        keys,
+        source=dump(tree, used, path).getvalue(),
+        text=text,
+        values=values,
+        overridden=frozenset(overrides),
+        uses={key: own for key, own in uses.items() if key in used},
+        read=frozenset(read),
+        late=frozenset(set(tree) & (used - early)),
+        dropped=frozenset(set(tree) - used),
+    )

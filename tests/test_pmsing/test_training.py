@@ -131,7 +131,7 @@ def test_newbob_cuts_the_rate_only_without_progress(tiny):
         recipe.prepare()
         brain, losses = recipe.make_brain(run), iter([2.0, 1.0, 1.5, 0.5])
         brain.validation_scores = lambda: {"loss": next(losses), "f_score": 0.1}
-        recipe.fit(brain)
+        recipe.fit(brain, recipe.loader("train"), recipe.loader("valid"))
     assert [epoch["lr"] for epoch in brain.history.epochs] == pytest.approx([0.002, 0.002, 0.002, 0.0016])
 
 

@@ -59,9 +59,7 @@ def test_each_variant_trains_and_scores_as_it_was_tested(keys, corpus, variant):
 
 
 def test_the_default_trains_its_own_timbre_encoder_on_the_training_singers(keys, monkeypatch):
-    monkeypatch.setattr(
-        "tgcritic.timbre.recipe.TimbreRecipe.fit", lambda self, brain: brain.train(*[self.batches("valid")] * 2)
-    )
+    monkeypatch.setattr("tgcritic.timbre.TimbreRecipe.loader", lambda self, split: self.batches_of("valid"))
     shutil.copytree(keys["cache_folder"] / "synthetic_quality", "cache/synthetic_quality")
     folder, results = train("tgcritic_quick", keys | {"timbre_encoder": "auto", "cache_folder": "cache"})
     assert results["timbre_encoder"] == "trained on this corpus"

@@ -17,20 +17,24 @@ from singlab.io.delimited import format_table
 from singlab.io.files import digest, read_json, read_text, write_json, write_text
 from singlab.io.text_table import aligned, fraction
 from singlab.training import distributed
-from singlab.training.run import RESULTS, SETTINGS, Run
+from singlab.training.run import SETTINGS, Run
 from singlab.training.splits import UNUSED, shuffled
 from tgcritic.annotation.forests import curve_statistics, decide, forest_votes, select
 from tgcritic.assessment import CLASSES
+from tgcritic.brains import CriticBrain
 from tgcritic.data.corpus import PAPER_PROTOCOL, Corpus, Reading, Song, originals, with_copies_joined
 from tgcritic.data.dataset import Dataset, corpus_folder, with_classes, with_voices
 from tgcritic.data.folders import EXPERTS, METADATA, RATINGS, Layout
 from tgcritic.data.metadata import read_numbers
 from tgcritic.data.ratings import read_ratings
-from tgcritic.training import CriticKeys, CriticRecipe
+from tgcritic.training import FIRST_STEP_FACTS, CriticKeys, CriticRecipe
 
 logger = logging.getLogger(__name__)
 
 CURVES = "curves.json"
+TRAINING_FACTS = (*FIRST_STEP_FACTS, "device", "precision", "selected_by", "first_step")
+
+Curves = dict[str, list[float]]  # by song, the statistics of its evaluation curve
 
 
 class AnnotationKeys(CriticKeys):
@@ -70,6 +74,7 @@ class AnnotationRecipe(CriticRecipe):
         # For the report alone: in the synthetic corpus this file is the hidden truth.
         self.truth = {row.path: row.label for row in read_ratings(layout.ratings, Problems())} if layout.ratings else {}
         settle(reading.problems, folder, keys.skip_bad_files)
+        self.rounds: dict[str, Any] = {}
         self.numbers = read_numbers(layout.metadata_path)
         self.inputs["metadata"] = digest([{name: row.tolist() for name, row in self.numbers.items()}, self.truth])
 
@@ -107,13 +112,12 @@ class AnnotationRecipe(CriticRecipe):
     def trainings(self) -> int:
         return self.keys.rounds + (self.keys.rounds - 1) * self.keys.curve_folds
 
-    def plan(self, shared_root: Path | None = None, rescore: Path | None = None) -> Run:
-        run = super().plan(shared_root, rescore)
+    def check_run(self, run: Run) -> None:
         if (run.folder / RATINGS).exists() and not (run.folder / SETTINGS).exists():
             raise InputError(f"{run.folder}: not a run folder, and annotation would replace its {RATINGS}")
-        return run
+        super().check_run(run)
 
-    def prepare(self) -> None:
+    def make_features(self) -> None:
         songs = self.dataset.songs + self.teachers
         self.sung = {example.song.id: example for example in self.examples_of(songs)}
         self.left_out = sorted({song.id for song in songs} - self.sung.keys())
@@ -124,32 +128,46 @@ class AnnotationRecipe(CriticRecipe):
         counts = len(self.pool), len(self.teachers), len(self.dataset.part("test"))
         logger.info("%s\n%d songs to label; %d experts' songs train the forests, and %d test", self.title, *counts)
 
-    def train(self, run: Run, test_only: bool) -> dict[str, Any]:
-        self.rounds: dict[str, Any] = {}
-        curves: dict[str, list[float]] = {}
+    def train(self, run: Run) -> CriticBrain:
+        curves: Curves = {}
         for number in range(1, self.keys.rounds + 1):
-            logger.info("Round %d of %d", number, self.keys.rounds)
-            folder = run.folder / f"round_{number}"
-            distributed.on_main(partial(self._annotate, curves, folder / RATINGS))
-            problems = Problems()
-            given = {row.path: row for row in read_ratings(folder / RATINGS, problems)}
-            problems.raise_any()
-            labelled = [replace(song, label=given[song.id].label, split=given[song.id].split) for song in self.pool]
-            selected = [song for song in labelled if song.split != UNUSED]
-            self.critic, own = self._critic(selected, folder)
-            self.critic.complete(own)
-            results = read_json(folder / RESULTS)
-            self.rounds[str(number)] = {
-                "selected": len(selected),
-                "label_accuracy": self._agreement(selected),
-                "label_accuracy_of_all": self._agreement(labelled),
-                **{name: results["test"][name] for name in ("accuracy", "accuracy_interval")},
-            }
+            labelled = self.annotate(run, number, curves)
+            self.train_critic(run, number, labelled)
             if number < self.keys.rounds:
-                curves = self._curves(selected, folder)
+                curves = self.draw_curves(run, number, labelled)
+        return self.last_brain(run)
+
+    def annotate(self, run: Run, number: int, curves: Curves) -> list[Song]:
+        """The pool as the forests label it in this round. All but the surest songs have the split `unused`."""
+        logger.info("Round %d of %d", number, self.keys.rounds)
+        distributed.on_main(partial(self._annotate, curves, path := run.folder / f"round_{number}" / RATINGS))
+        problems = Problems()
+        given = {row.path: row for row in read_ratings(path, problems)}
+        problems.raise_any()
+        return [replace(song, label=given[song.id].label, split=given[song.id].split) for song in self.pool]
+
+    def train_critic(self, run: Run, number: int, labelled: Sequence[Song]) -> None:
+        """Trains and tests a fresh critic on the selected songs, in the round's folder."""
+        selected = [song for song in labelled if song.split != UNUSED]
+        self.critic, own = self._critic(selected, run.part(f"round_{number}"))
+        self.critic.complete(own)
+        results = read_json(own.results_file)
+        self.facts |= {key: results[key] for key in TRAINING_FACTS if key in results}
+        self.rounds[str(number)] = {
+            "selected": len(selected),
+            "label_accuracy": self._agreement(selected),
+            "label_accuracy_of_all": self._agreement(labelled),
+            **{name: results["test"][name] for name in ("accuracy", "accuracy_interval")},
+        }
+
+    def last_brain(self, run: Run) -> CriticBrain:
+        """Takes the last round's labels and critic for the run's own."""
+        folder = run.folder / f"round_{self.keys.rounds}"
         distributed.on_main(lambda: write_text(run.folder / RATINGS, read_text(folder / RATINGS)))
         self.model.load_state_dict(type(self.model).load(folder).state_dict())
-        return results
+        brain = self.brain_for(run, self.modules(), self.title)
+        brain.has_best_weights = True
+        return brain
 
     def _annotate(self, curves: Mapping[str, Sequence[float]], path: Path) -> None:
         """Writes a round's ratings once. They list the teachers as unused, so that no later run tests on them."""
@@ -178,26 +196,31 @@ class AnnotationRecipe(CriticRecipe):
         hits = [song.label == self.truth[song.id] for song in songs if self.truth.get(song.id)]
         return mean(map(float, hits)) if hits else None
 
-    def _critic(self, songs: Sequence[Song], folder: Path) -> tuple[CriticRecipe, Run]:
+    def _critic(self, songs: Sequence[Song], part: Run) -> tuple[CriticRecipe, Run]:
         """A fresh critic for these training songs, and its run."""
         dataset = replace(self.dataset, songs=[*songs, *self.dataset.part("test")])
         critic = CriticRecipe(self.settings, dataset, self.encoder)
-        return critic, replace(critic.plan(), folder=folder, allow_changed_code=True)  # the whole run has been checked
+        own = critic.plan()
+        critic.folder = part.folder
+        return critic, replace(part, identity=own.identity, code=own.code)
 
-    def _curves(self, selected: Sequence[Song], folder: Path) -> dict[str, list[float]]:
+    def draw_curves(self, run: Run, number: int, labelled: Sequence[Song]) -> Curves:
         """Each song's curve, from a critic that never trained or validated on its singer."""
+        selected = [song for song in labelled if song.split != UNUSED]
         songs, count = self.pool + self.teachers, self.keys.curve_folds
-        curves: dict[str, list[float]] = {}
+        curves: Curves = {}
         # Dealt out split by split, so that every fold's critic has songs to train and to validate on.
         parts = [[song for song in selected if song.split == split] for split in ("valid", "train")] + [songs]
         order = dict.fromkeys(group for part in parts for group in self._groups(part, "fold"))
         fold_of = {group: place % count for place, group in enumerate(order)}
         for fold in range(count):
-            if not distributed.on_main((path := folder / f"fold_{fold}" / CURVES).is_file):
-                critic, run = self._critic([song for song in selected if fold_of[song.group] != fold], path.parent)
-                with run.claim():
-                    distributed.main_first(critic.prepare)
-                    critic.train(run, test_only=False)
+            part = run.part(f"round_{number}/fold_{fold}")
+            if not distributed.on_main((path := part.folder / CURVES).is_file):
+                critic, part = self._critic([song for song in selected if fold_of[song.group] != fold], part)
+                with part.claim():
+                    critic.prepare()
+                    if brain := critic.train(part):
+                        brain.log.close()
                     assess, own = critic.model.eval().assess, [s.id for s in songs if fold_of[s.group] == fold]
                     found = [
                         (name, assess(self.sung[name].features()))
@@ -210,11 +233,15 @@ class AnnotationRecipe(CriticRecipe):
             curves |= read_json(path)
         return curves
 
-    def test(self, run: Run) -> dict[str, Any]:
+    def test(self, run: Run, brain: CriticBrain) -> dict[str, Any]:
         self.dataset = self.critic.dataset
         self.examples = {"test": [self.sung[s.id] for s in self.dataset.part("test") if s.id in self.sung]}
         last = self.rounds[str(self.keys.rounds)]["label_accuracy"]
-        return super().test(run) | {"protocol": self.keys.protocol, "rounds": self.rounds, "label_accuracy": last}
+        return super().test(run, brain) | {
+            "protocol": self.keys.protocol,
+            "rounds": self.rounds,
+            "label_accuracy": last,
+        }
 
     @classmethod
     def summary(cls, results: Mapping[str, Any]) -> str:

@@ -12,6 +12,7 @@ import numpy as np
 import torch
 from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat
 
+from singlab.analysis.whisper import find_whisper, published_sizes
 from singlab.code import code_digest
 from singlab.device import device_name, pick_device
 from singlab.errors import InputError
@@ -31,7 +32,6 @@ from tgcritic.data.dataset import Dataset, SongKeys, load_corpus, make_dataset, 
 from tgcritic.fewshot import ridge
 from tgcritic.fewshot.degradation import ranking_pair
 from tgcritic.models.fewshot import TUNING, FewShotModel, LinearRater, WindowMeasures
-from tgcritic.models.whisper import find_whisper
 from tgcritic.song_recipe import RatingRecipe
 
 logger = logging.getLogger(__name__)
@@ -42,7 +42,8 @@ Some = Field(min_length=1, max_length=20)
 
 
 class FewShotKeys(SongKeys):
-    unhashed = SongKeys.unhashed | {"speech_encoder"}  # its weights' hash stands in
+    # The hash of the encoder's weights stands in for its name, and for any sizes that a YAML states.
+    unhashed = SongKeys.unhashed | {"speech_encoder", "encoder_width", "encoder_layers", "frontend", "network"}
 
     # The fit is exact, so there are no steps.
     number_of_epochs: int = Field(ge=0, le=1)
@@ -63,7 +64,8 @@ class FewShotRecipe(RatingRecipe):
     """Songs that the corpus marks for testing are tested on. Without any, every song is, by cross-validation."""
 
     Keys = FewShotKeys
-    objects = ("frontend", "network", "decoder")
+    objects = ("decoder",)
+    optional_objects = ("frontend", "network")  # of which only the classes count
     model_class = FewShotModel
     model: FewShotModel
 
@@ -81,10 +83,16 @@ class FewShotRecipe(RatingRecipe):
         if self.learns:
             if len(self.dataset.part("train")) > MOST_SONGS:
                 raise InputError(f"{self.corpus}: over the limit of {MOST_SONGS} songs; train TG-Critic on so many")
-            if max(keys.depths) > self.model.frontend.layers:
-                raise InputError(f"depths: the front end has {self.model.frontend.layers} layers")
-            self.model.frontend.encoder.load_published(path := find_whisper(keys.speech_encoder))
-            self.inputs |= {"encoder": file_digest(path), "unlabelled": digest([r.digest for r in self.unlabelled])}
+            self.inputs |= {"encoder": self.encoder_hash, "unlabelled": digest([r.digest for r in self.unlabelled])}
+
+    def new_model(self) -> FewShotModel:
+        """Its sizes are those of the published encoder, less the layers that no depth uses."""
+        width, layers, mels = published_sizes(path := find_whisper(self.keys.speech_encoder))
+        kind = type(self.hparams["frontend"]) if self.hparams.get("frontend") else WindowMeasures
+        frontend = kind(width, min(layers, max(self.keys.depths)), mels)
+        frontend.encoder.load_published(path)
+        self.encoder_hash = file_digest(path)
+        return FewShotModel(frontend, LinearRater(frontend.size), self.hparams["decoder"])
 
     def load_dataset(self) -> Dataset:
         corpus, seen = with_voices(self.keys, load_corpus(self.keys), folds=True), self.parent.get("seen", {})
@@ -96,8 +104,8 @@ class FewShotRecipe(RatingRecipe):
         dataset = make_dataset(self.keys, corpus, seen)
         return replace(dataset, songs=[replace(s, split="train") if s.split == "valid" else s for s in dataset.songs])
 
-    def prepare(self) -> None:
-        super().prepare()
+    def make_features(self) -> None:
+        super().make_features()
         model = self.model.to(pick_device(self.keys.device))
         weights = self.inputs.get("pretrained") or self.inputs["encoder"]
         key = [describe(model.frontend), describe(model.decoder), code_digest([model]), weights]
@@ -151,7 +159,9 @@ class FewShotRecipe(RatingRecipe):
 
     def _rater(self, sample: ridge.Sample, songs: Sequence[Song]) -> tuple[LinearRater, ridge.Setting]:
         """Its thresholds give each class the share that it has among `songs`, the sample's own."""
-        keys, sizes = self.keys, [TUNING + 2 * self.model.frontend.width * (depth + 1) for depth in self.keys.depths]
+        keys, frontend = self.keys, self.model.frontend
+        depths = dict.fromkeys(min(depth, frontend.layers) for depth in keys.depths)
+        sizes = [TUNING + 2 * frontend.width * (depth + 1) for depth in depths]
         grid = itertools.product(sizes, keys.tuning_weights, keys.pair_weights, keys.penalties)
         setting, weights, bias, error = ridge.fit(sample, [ridge.Setting(*values) for values in grid])
         below = [np.mean([str(song.label) in classes for song in songs]) for classes in ("I", "MI")]
@@ -166,8 +176,12 @@ class FewShotRecipe(RatingRecipe):
         vectors = np.array(mapped(self.vectors[song.recording.digest])[:, : rater.in_features])
         return self.model.decoder(rater.probabilities(vectors), np.zeros(len(vectors)), song.recording.duration)
 
-    def train(self, run: Run, test_only: bool) -> dict[str, Any]:
-        facts = {"device": device_name(pick_device(self.keys.device)), "precision": "fp32", "seconds_per_epoch": None}
+    def train(self, run: Run) -> None:
+        facts: dict[str, Any] = {
+            "device": device_name(pick_device(self.keys.device)),
+            "precision": "fp32",
+            "seconds_per_epoch": None,
+        }
         self.tested: list[tuple[Song, Assessment]] = []
         if self.learns:
             started, sample, songs = time.perf_counter(), self.sample(), self.songs["train"]
@@ -178,13 +192,13 @@ class FewShotRecipe(RatingRecipe):
                 self.tested += [(song, self._assess(rater, song)) for song in itertools.compress(songs, held)]
             self.model.network, setting = self._rater(sample, songs)
             whole, depth = self.model.frontend, (setting.size - TUNING) // (2 * self.model.frontend.width) - 1
-            self.model.frontend = WindowMeasures(whole.width, depth)
+            self.model.frontend = type(whole)(whole.width, depth, whole.mels)
             self.model.frontend.load_state_dict(whole.state_dict(), strict=False)  # less the layers that go unused
-            facts["chosen"] = {"depth": depth, **setting._asdict()}  # type: ignore[assignment]
-            facts["seconds_per_epoch"] = time.perf_counter() - started  # type: ignore[assignment]
-        return facts | dict.fromkeys(("epochs", "best_epoch"), self.keys.number_of_epochs)
+            facts["chosen"] = {"depth": depth, **setting._asdict()}
+            facts["seconds_per_epoch"] = time.perf_counter() - started
+        self.facts |= facts | dict.fromkeys(("epochs", "best_epoch"), self.keys.number_of_epochs)
 
-    def assessed(self) -> list[tuple[Song, Assessment]]:
+    def assessed(self, brain: None) -> list[tuple[Song, Assessment]]:
         own = [(song, self._assess(self.model.network, song)) for song in self.songs["test"]]
         return sorted(self.tested + own, key=lambda pair: pair[0].id)
 

@@ -11,15 +11,15 @@ from torch import Tensor, nn
 from singlab.analysis.autocorrelation import RATE
 from singlab.analysis.pitch import PitchTracker
 from singlab.analysis.voicing import HOP, Voicing, periodicity_and_level
+from singlab.analysis.whisper import WhisperEncoder
 from singlab.io.audio import Audio
 from singlab.io.chunks import overlapping
-from singlab.limits import Count, Width
+from singlab.limits import Bands, Count, Width
 from singlab.model_folder import Model
 from singlab.registry import register
 from tgcritic.assessment import CLASSES, Assessment
 from tgcritic.models.cross import CrossMel
 from tgcritic.models.model import WINDOWS_AT_ONCE, require_singing
-from tgcritic.models.whisper import WhisperEncoder
 
 LEVEL_DB = -23  # to which singing is brought
 TUNING = 5  # measures
@@ -49,10 +49,11 @@ def tuning_measures(notes: np.ndarray) -> np.ndarray:
 class WindowMeasures(nn.Module):
     """A vector per window: the tuning, then each layer's mean and deviation in time. None tells a song's length."""
 
-    def __init__(self, width: Width = 512, layers: Annotated[int, Field(ge=0, le=64)] = 6) -> None:
+    def __init__(self, width: Width = 512, layers: Annotated[int, Field(ge=0, le=64)] = 6, mels: Bands = 80) -> None:
         super().__init__()
-        self.encoder = WhisperEncoder(width, layers).requires_grad_(False)
+        self.encoder = WhisperEncoder(width, layers, mels).requires_grad_(False)
         self.mel, self.tracker, self.bandwidth = CrossMel(), PitchTracker(), RATE / 2
+        self.mels = mels
         self.width, self.layers, self.size = width, layers, TUNING + 2 * width * (layers + 1)
 
     def windows(self, audio: Audio, voicing: Voicing, starts: np.ndarray, frames: int) -> Iterator[np.ndarray]:

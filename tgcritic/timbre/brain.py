@@ -32,10 +32,12 @@ class TimbreBrain(BaseBrain):
     def compute_objectives(self, embeddings: Tensor, batch: Tensor, stage: sb.Stage) -> Tensor:
         with torch.autocast(self.device_type, enabled=False):
             ahead = margins(embeddings[0], embeddings[1], self.keys.negatives)
-        loss = (self.keys.margin - ahead).relu().sum(dim=1).mean()
-        if stage != sb.Stage.TRAIN:
-            self.figures.append((float(loss), float((ahead > 0).all(dim=1).float().mean())))
-        return loss
+        self.scored = embeddings if stage != sb.Stage.TRAIN else None
+        return (self.keys.margin - ahead).relu().sum(dim=1).mean()
+
+    def record(self, outputs: Tensor, batch: Tensor, loss: float) -> None:
+        ahead = margins(outputs[0], outputs[1], self.keys.negatives)
+        self.figures.append((loss, float((ahead > 0).all(dim=1).float().mean())))
 
     def on_stage_start(self, stage: sb.Stage, epoch: int | None = None) -> None:
         super().on_stage_start(stage, epoch)

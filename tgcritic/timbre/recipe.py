@@ -3,7 +3,6 @@
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from statistics import mean
 from typing import Any
 
 import numpy as np
@@ -20,7 +19,6 @@ from singlab.limits import Count, Few
 from singlab.parallel import parallel_map
 from singlab.registry import describe
 from singlab.training import distributed
-from singlab.training.recipe import run_recipe
 from singlab.training.run import Run
 from singlab.training.settings import Settings
 from singlab.training.splits import SPLITS
@@ -30,9 +28,7 @@ from tgcritic.data.features import VOICING, RandomWindows, cached_voicing
 from tgcritic.models import TimbreModel
 from tgcritic.models.cross import STEP, WINDOW
 from tgcritic.song_recipe import SongRecipe
-from tgcritic.timbre.brain import TimbreBrain, margins
-
-__all__ = ["TimbreRecipe", "run_recipe"]
+from tgcritic.timbre.brain import TimbreBrain
 
 SCORED_BATCHES = 10
 
@@ -62,8 +58,10 @@ class Pairs(torch.utils.data.Dataset):
 
 
 class TimbreRecipe(SongRecipe):
+    Brain = TimbreBrain
     Keys = TimbreKeys
     objects = ("frontend", "network", "decoder", "opt_class")
+    optional_objects = (*SongRecipe.optional_objects, "lr_annealing")
     model_class = TimbreModel
 
     def __init__(self, settings: Settings, dataset: Dataset | None = None) -> None:
@@ -73,8 +71,8 @@ class TimbreRecipe(SongRecipe):
         self.dataset.require(SPLITS if self.keys.number_of_epochs else ["test"])
         self.inputs["labels"] = self.dataset.digest
 
-    def prepare(self) -> None:
-        super().prepare()
+    def make_features(self) -> None:
+        super().make_features()
         mel = self.model.frontend
         key = [describe(mel), code_digest([mel]), VOICING]
 
@@ -94,30 +92,20 @@ class TimbreRecipe(SongRecipe):
             if len(self.singers[split]) < 2:
                 raise InputError(f"{self.corpus}: the {split} set needs 2 singers with singing; give 8 or more in all")
 
-    def batches(self, split: str) -> DataLoader:
+    def batches_of(self, split: str) -> DataLoader:
         singers, training = list(self.singers[split].values()), split == "train"
+        if training and min(self.keys.batch_size, len(singers)) < 2 * distributed.size():
+            raise InputError(f"each of {distributed.size()} processes needs 2 singers of a batch; raise batch_size")
         count, seed = (self.keys.batches_per_epoch, self.keys.seed) if training else (SCORED_BATCHES, 0)
-        return self.loader(
+        return self.whole_batches(
             Pairs(singers), RandomWindows(len(singers), count, min(self.keys.batch_size, len(singers)), seed)
         )
 
-    def make_brain(self, run: Run) -> TimbreBrain:
-        return self.hparams.get("brain", TimbreBrain)({"model": self.model}, self.hparams, run, self.title)
-
-    def fit(self, brain: TimbreBrain) -> None:
-        if min(self.keys.batch_size, len(self.singers["train"])) < 2 * distributed.size():
-            raise InputError(f"each of {distributed.size()} processes needs 2 singers of a batch; raise batch_size")
-        brain.train(self.batches("train"), self.batches("valid"))
-
-    @torch.no_grad()
-    def test(self, run: Run) -> dict[str, Any]:
+    def test(self, run: Run, brain: TimbreBrain) -> dict[str, Any]:
         write_text(run.folder / "splits.csv", self.dataset.splits_csv())
-        device, network = self.model.frontend.window.device, self.model.network
-        ahead = [
-            margins(network(a.to(device)), network(b.to(device)), self.keys.negatives) for a, b in self.batches("test")
-        ]
-        accuracy = mean(float((part > 0).all(dim=1).float().mean()) for part in ahead)
-        return {"test": {"accuracy": accuracy, "choices": ahead[0].shape[1] + 1}}
+        brain.test(self.batches_of("test"))
+        choices = min(self.keys.negatives + 1, self.keys.batch_size, len(self.singers["test"]))
+        return {"test": brain.validation_scores() | {"choices": choices}}
 
     @classmethod
     def summary(cls, results: Mapping[str, Any]) -> str:

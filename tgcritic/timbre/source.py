@@ -7,6 +7,7 @@ import torch
 from singlab.errors import InputError
 from singlab.io.files import digest, file_digest
 from singlab.model_folder import model_digest
+from singlab.training.keys import RunKeys
 from singlab.training.settings import load_settings
 from tgcritic.data.dataset import Dataset, SongKeys
 from tgcritic.models import CrossEncoder, TimbreModel
@@ -14,7 +15,10 @@ from tgcritic.models.cross_weights import SHA256, fetch_cross, load_keras
 from tgcritic.timbre.recipe import TimbreRecipe
 
 # The keys that an encoder trained for a critic shares with it, so that it learns from the same singers.
-SHARED = SongKeys.model_fields.keys() - {"output_folder", "seed", "number_of_epochs", "batch_size", "lr", "pretrained"}
+SHARED = (SongKeys.model_fields.keys() - RunKeys.model_fields.keys()) | {
+    *("data_folder", "cache_folder", "split_seed", "precision", "device", "num_workers", "max_grad_norm"),
+    *("debug", "noprogressbar"),
+}
 
 
 class EncoderSource:

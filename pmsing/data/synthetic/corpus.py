@@ -75,12 +75,16 @@ SINGERS = {
 }
 
 
-def synthetic_folder(cache: Cache, seed: int = 0, size: float = 1.0) -> Path:
-    """The corpus in PMSing's utterance layout. A smaller `size` keeps the first of each singer's utterances."""
-    return cache.generated("synthetic", [VERSION, seed, size], lambda folder: generate(folder, seed, size))
+def synthetic_folder(cache: Cache, seed: int = 0, size: float = 1.0, flow: bool = False) -> Path:
+    """The corpus in PMSing's utterance layout. A smaller `size` keeps the first of each singer's utterances.
+
+    With `flow` it is another corpus, whose singers have that fourth mode too.
+    """
+    settings = [VERSION, seed, size, *["flow"] * flow]
+    return cache.generated("synthetic", settings, lambda folder: generate(folder, seed, size, flow))
 
 
-def generate(folder: Path, seed: int, size: float) -> None:
+def generate(folder: Path, seed: int, size: float, flow: bool) -> None:
     logger.info("Making the synthetic corpus (once)")
 
     def record(job: tuple[str, int]) -> tuple[str, dict[str, Any]]:
@@ -89,7 +93,7 @@ def generate(folder: Path, seed: int, size: float) -> None:
         entropy = [seed, list(SINGERS).index(name), song + 1]
         key, gain_db = np.random.default_rng(entropy).uniform(-1, 1, 2) * (3, 4)
         rng = np.random.default_rng([*entropy, index + 1])
-        controls, segments = phrase(singer, singer.pitch + round(key), gain_db, rng)
+        controls, segments = phrase(singer, singer.pitch + round(key), gain_db, rng, flow)
         samples = singer.room.record(sing(singer.voice, controls, rng), rng)
         samples /= max(1.0, np.abs(samples).max() / 0.99)
         stem = f"{name}_song{song + 1:02}_{index % UTTERANCES_PER_SONG + 1:02}"

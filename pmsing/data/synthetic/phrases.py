@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from pmsing.labels import MODES
+from pmsing.labels import FLOW, MODES
 from singlab.segments import Segment
 from singlab.voice import FRAME_RATE, Controls, Room, Voice
 from singlab.voice.curves import rest_noises, smooth, wander
@@ -15,6 +15,8 @@ LEGATO = 0.45  # the share of neighbouring events with no rest between them
 MAX_FRAMES = 14 * FRAME_RATE
 # An event's effort is -1 (breathy), 0 (neutral) or 1 (pressed), give or take these deviations.
 EFFORT_BETWEEN_EVENTS, EFFORT_WITHIN_EVENT = 0.12, 0.09
+# Flow has a wide pulse, with a strong fundamental, and yet closes the folds: it has the little noise of more effort.
+EFFORT, CLOSURE = (-1, 0, 1, -0.7), (0, 0, 0, 1.7)
 
 
 @dataclass(frozen=True)
@@ -30,16 +32,16 @@ class Singer:
     room: Room
 
 
-def _events(singer: Singer, rng: np.random.Generator) -> tuple[list[tuple[int, int, int]], int]:
+def _events(singer: Singer, modes: int, rng: np.random.Generator) -> tuple[list[tuple[int, int, int]], int]:
     """(first frame, end frame, mode) of each event, and the utterance's frames."""
     events: list[tuple[int, int, int]] = []
     end = int(rng.integers(12, 45))
     tail = int(rng.integers(15, 45))
     for _ in range(1 + min(rng.negative_binomial(9, 9 / (8 + singer.events)), 13)):
         seconds = np.clip(singer.event_seconds * rng.lognormal(-(0.7**2) / 2, 0.7), 0.06, 6.9)
-        start, mode = end, int(rng.integers(3))
+        start, mode = end, int(rng.integers(modes))
         if events and rng.random() < LEGATO:
-            mode = (events[-1][2] + int(rng.integers(1, 3))) % 3
+            mode = (events[-1][2] + int(rng.integers(1, modes))) % modes
         elif events:
             start += int(rng.integers(8, 20) if rng.random() < 0.75 else rng.integers(25, 50))
         if start + round(seconds * FRAME_RATE) + tail > MAX_FRAMES:
@@ -57,10 +59,13 @@ def _notes(start: int, end: int, rng: np.random.Generator) -> list[int]:
     return starts
 
 
-def phrase(singer: Singer, key: float, gain_db: float, rng: np.random.Generator) -> tuple[Controls, list[Segment]]:
+def phrase(
+    singer: Singer, key: float, gain_db: float, rng: np.random.Generator, flow: bool = False
+) -> tuple[Controls, list[Segment]]:
     """One utterance. Only the voice source depends on the mode: pitch, vowel, level and length do not."""
-    events, frames = _events(singer, rng)
-    effort, pitch, level_db, gate, held = np.zeros((5, frames))
+    modes = (*MODES, FLOW) if flow else MODES
+    events, frames = _events(singer, len(modes), rng)
+    effort, closure, pitch, level_db, gate, held = np.zeros((6, frames))
     formants = np.zeros((frames, 4))
     noises = []
     vowels, sonorants = np.array(list(VOWELS.values())), np.array(list(SONORANTS.values()))
@@ -69,7 +74,8 @@ def phrase(singer: Singer, key: float, gain_db: float, rng: np.random.Generator)
     for start, end, mode in events:
         legato = start == last_end
         begin = (last_end + start) // 2 if last_end else 0  # the voice is set up during the rest
-        effort[begin:] = mode - 1 + EFFORT_BETWEEN_EVENTS * rng.standard_normal()
+        closure[begin:] = CLOSURE[mode]
+        effort[begin:] = EFFORT[mode] + EFFORT_BETWEEN_EVENTS * rng.standard_normal()
         event_db = singer.level_db + gain_db + 2.5 * rng.standard_normal()
         gate[start:end] = 1
         if not legato:
@@ -96,16 +102,16 @@ def phrase(singer: Singer, key: float, gain_db: float, rng: np.random.Generator)
     pitch = smooth(pitch, 2.5) + vibrato + 0.08 * wander(frames, 8, rng)
     level_db = smooth(level_db, 2) + 1.2 * wander(frames, 15, rng) + 1.5 * vibrato
 
-    def by_effort(breathy: float, neutral: float, pressed: float) -> np.ndarray:
-        return neutral + effort * np.where(effort < 0, neutral - breathy, pressed - neutral)
+    def by_effort(breathy: float, neutral: float, pressed: float, *, more: np.ndarray | float = 0) -> np.ndarray:
+        return neutral + (effort + more) * np.where(effort + more < 0, neutral - breathy, pressed - neutral)
 
     controls = Controls(
         f0=440 * 2 ** ((pitch - 69) / 12),
         level=10 ** (level_db / 20) * smooth(gate, 1.3),
         rd=np.exp(by_effort(*np.log(singer.rd))),
-        hnr_db=by_effort(*singer.hnr_db) + 1.5 * wander(frames, 20, rng),
-        jitter=np.exp(by_effort(*np.log([0.004, 0.0015, 0.002]))),
+        hnr_db=by_effort(*singer.hnr_db, more=smooth(closure, 2.5)) + 1.5 * wander(frames, 20, rng),
+        jitter=np.exp(by_effort(*np.log([0.004, 0.0015, 0.002]), more=smooth(closure, 2.5))),
         formants=smooth(formants, 2),
         noises=noises,
     )
-    return controls, [Segment(a / FRAME_RATE, b / FRAME_RATE, MODES[mode]) for a, b, mode in events]
+    return controls, [Segment(a / FRAME_RATE, b / FRAME_RATE, modes[mode]) for a, b, mode in events]

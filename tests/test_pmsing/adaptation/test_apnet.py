@@ -128,6 +128,7 @@ def test_equation_7_moves_the_target_towards_the_source_and_equation_6_tells_the
             logits = [torch.stack(brain.modules.discriminator(seen)).mean() for seen, _ in frames]
             return torch.stack([*logits, loss(frames[0][1], source.targets).mean()])
 
+        brain.batches_per_epoch = 1
         brain.on_fit_start()
         brain.modules.eval()
         before = measure()

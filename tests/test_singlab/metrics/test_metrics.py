@@ -4,11 +4,13 @@ import numpy as np
 import pytest
 from helpers import random_segments
 
-from pmsing.labels import MODES
+from pmsing.labels import CLASSES, MODES
 from singlab.metrics import tally
 from singlab.metrics.bootstrap import interval
+from singlab.metrics.confusion import confusion
 from singlab.metrics.dcase import dcase_scores
 from singlab.segments import Segment as S
+from singlab.segments import to_frames
 
 
 def test_true_positives_equal_sed_evals():
@@ -79,3 +81,26 @@ def test_bootstrap_interval_matches_the_normal_one():
     half = 1.96 * values.std() / 20
     expected = [values.mean() - half, values.mean() + half]
     assert interval(lambda index: values[index].mean(), 400) == pytest.approx(expected, abs=0.015)
+
+
+def test_confusion_by_hand():
+    reference = [S(0, 1, "breathy"), S(1, 2, "neutral"), S(3, 4, "pressed"), S(4, 5, "ignore")]
+    estimate = [S(0, 1, "breathy"), S(1, 2.1, "breathy"), S(3.5, 4.5, "pressed")]
+    found = confusion([(reference, estimate)], MODES, 0.1, [6])
+    assert found["frames"] == [[190, 10, 0, 0], [0, 100, 0, 0], [0, 100, 0, 0], [50, 0, 0, 50]]
+    assert found["events"] == [[0, 0, 0, 1], [0, 1, 0, 0], [0, 1, 0, 0], [1, 0, 0, 0]]
+
+
+def test_confusion_agrees_with_the_scores_and_with_scikit_learn():
+    from sklearn.metrics import confusion_matrix
+
+    rng = np.random.default_rng(0)
+    for _ in range(50):
+        pair = [random_segments(rng, 12) for _ in range(2)]
+        found, (hits, false, missed) = confusion([pair], MODES, 0.1, [5]), tally([pair], MODES).events[0].T
+        frames = (to_frames(side, CLASSES, 500, 0.01) for side in pair)
+        assert found["frames"] == confusion_matrix(*frames, labels=range(4)).tolist()
+        events = np.array(found["events"])
+        np.testing.assert_equal(
+            [events.diagonal()[1:], events.sum(0)[1:], events.sum(1)[1:]], [hits, hits + false, hits + missed]
+        )

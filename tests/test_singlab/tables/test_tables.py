@@ -15,8 +15,8 @@ from singlab.io.cache import Cache
 from singlab.tables import runner
 from singlab.tables.cli import run_table
 from singlab.tables.jobs import Table
+from singlab.tables.loading import load_table
 from singlab.tables.render import Sheet
-from singlab.tables.spec import load_table
 
 TABLE = """
 title: Mine
@@ -57,8 +57,12 @@ def run_all(table):
 
 @pytest.mark.parametrize("quick", [False, True])
 @pytest.mark.parametrize("path", sorted(ROOT.glob("hparams/tables/*.yaml")), ids=lambda path: path.stem)
-def test_every_bundled_table_is_sound(path, quick):
+def test_every_bundled_table_is_sound(path, quick, request):
     bundled = Table(*load_table(str(path), {"data_folder": "PMSing"}), Path("runs"), quick)
+    if path.stem == "pnet_ssl":  # whose encoders would be downloaded
+        rows = [row.model_copy(update={"overrides": {}}) for row in bundled.spec.rows]
+        own = bundled.spec.overrides | {"speech_encoder": str(request.getfixturevalue("whisper")[0])}
+        bundled.spec = bundled.spec.model_copy(update={"rows": rows, "overrides": own})
     bundled.check()
     assert {bundled.settings(job).keys.data_folder for job in bundled.jobs} <= {Path("PMSing")}
 
@@ -162,3 +166,27 @@ def test_names_stay_text(tmp_path):
     markdown, spreadsheet, latex = (path.read_text() for path in sheet.write(tmp_path / "t"))
     assert r"| a\|b_\<i> | 1 ± 2 |" in markdown and spreadsheet == "'=1+1,-0.5\n"
     assert r"50\% \& more" in latex and r"a$|$b\_$<$i$>$ & 1 $\pm$ 2 \\" in latex
+
+
+def test_a_sweep_has_a_row_for_each_combination_and_children_follow_their_parents():
+    sweep = "sweep: {lr: [0.1, 0.2], depth: [1, 2], discriminator_width: [3]}\n"
+    swept = table(sweep + TABLE + ADAPTED, {})
+    settings = {job.row.name: swept.settings(job) for job in swept.jobs}
+    assert len(settings) == 8 and settings["plain, lr=0.2, depth=1"].values["depth"] == 1
+    child = swept.spec.row("adapted, lr=0.2, depth=1, discriminator_width=3")
+    assert child.parent == "plain, lr=0.2, depth=1" and settings[child.name].keys.lr == 0.2
+    with pytest.raises(InputError, match="sweep: no row has the key 'dpeth'"):
+        table("sweep: {dpeth: [1]}" + TABLE, {})
+
+
+def test_a_sweeps_best_row_is_chosen_on_validation(tiny, trained):
+    keys = {key: tiny[key] for key in ("cache_folder", "device")} | {"seeds": 1, "number_of_epochs": 1, "lr": 1e-6}
+    swept = table("sweep: {min_event_frames: [9999, 5]}" + TABLE, keys | {"pretrained": trained, "synthetic_size": 0.3})
+    worse, better = (folder / "results.json" for folder in run_all(swept))
+    results = json.loads(worse.read_text())
+    assert results["valid"]["f_score"] == 0  # validated again under its own decoder
+    results["test"] |= {"f_score": 1, "frame_accuracy": 1}
+    worse.write_text(json.dumps(results))
+    rows = runner.build_sheet(swept, {})[0].rows
+    assert [row[0] for row in rows[1:]] == ["plain, min_event_frames=9999", "plain, min_event_frames=5 (best)"]
+    assert float(rows[2][1]) == pytest.approx(json.loads(better.read_text())["valid"]["f_score"], abs=1e-3)

@@ -20,7 +20,7 @@ from singlab.metrics.bootstrap import interval
 from singlab.metrics.ratings import Verdicts, pearson
 from singlab.segments import Segment as S
 from singlab.tables.jobs import Table
-from singlab.tables.spec import load_table
+from singlab.tables.loading import load_table
 from singlab.voice import Room, Voice, sing
 from tgcritic.assessment import CLASSES
 from tgcritic.data.synthetic.performances import Performer, perform

@@ -15,7 +15,8 @@ from pmsing import Detector
 from singlab import code
 from singlab.errors import InputError
 from singlab.io.audio import write_wav
-from singlab.training.settings import Typed, load_settings
+from singlab.training.settings import load_settings
+from singlab.training.yaml_tree import Typed
 
 
 @pytest.fixture

@@ -5,7 +5,8 @@ from helpers import ROOT, make_recipe
 
 from singlab.errors import InputError
 from singlab.training.options import parse_options
-from singlab.training.settings import Typed, load_settings
+from singlab.training.settings import load_settings
+from singlab.training.yaml_tree import Typed
 
 PNET = (ROOT / "hparams/pnet.yaml").read_text()
 
@@ -93,3 +94,38 @@ def test_the_folder_follows_the_values_however_they_are_given(tmp_path, tiny):
     assert folder(edited(tmp_path, "lr: 0.0001", "lr: 1e-4  # the same")) == default
     assert folder(edited(tmp_path, "\ntau: 16", "\ntau: 4")) == folder(tau=4.0) != default
     assert len({default, folder(split_seed=1), folder(synthetic_seed=1), folder(source_singer="MM")}) == 4
+
+
+def test_a_variant_states_what_differs_and_its_runs_yaml_stands_alone():
+    Path("sub").mkdir()
+    Path("sub/pnet.yaml").write_text("base: pnet\nlr: 0.5\nquick: {batch_size: 3}\ndecoder: {smoothing_frames: 3}\n")
+    network = "network: !new:pmsing.models.LiteNet {input_size: !ref <frontend.size>, width: !ref <width>}\nwidth: 8\n"
+    Path("sub/second.yaml").write_text("base: pnet.yaml\n" + network)
+    settings = load_settings("sub/second.yaml", quick=True)
+    built = settings.build()
+    assert (load_settings("sub/second.yaml").keys.lr, settings.keys.batch_size, settings.keys.number_of_epochs) == (
+        0.5,
+        3,
+        25,
+    )
+    assert (built["decoder"].min_frames, built["decoder"].reach, built["network"].input_size) == (5, 1, 192)
+    Path("alone.yaml").write_text(settings.source)
+    assert "base:" not in settings.source and load_settings("alone.yaml").identity() == settings.identity()
+    with pytest.raises(InputError, match="--depth: .* uses no such key"):
+        load_settings("sub/second.yaml", {"depth": 3})
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "cause"),
+    [
+        ("base: pnet\nlearning_rate: 1", "base: a", "a.yaml:2: nothing uses 'learning_rate'"),
+        ("", "base: pnet\nquick:\n  dpeth: 1", "b.yaml:3: nothing uses 'dpeth' .did you mean 'depth'"),
+        ("", "base: pnett", "base: pnett: no such YAML file .did you mean 'pnet'"),
+        ("base: b", "base: a", "starts from this file in turn"),
+    ],
+)
+def test_a_faulty_variant_is_named(first, second, cause):
+    Path("a.yaml").write_text(first)
+    Path("b.yaml").write_text(second)
+    with pytest.raises(InputError, match=cause):
+        load_settings("b.yaml")

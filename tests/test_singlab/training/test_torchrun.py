@@ -14,7 +14,7 @@ DRIVER = """
 import json, sys
 from singlab.errors import console
 from singlab.training.options import parse_options
-from singlab.training.recipe import run_recipe
+from singlab.training.experiment import run_recipe
 
 with console():
     for words in json.loads(sys.argv[1]):

@@ -98,4 +98,5 @@ def test_model_folders_give_their_results_and_keep_their_guard(old):
 def test_its_yamls_load_and_mean_what_todays_do(old):
     for name, identity in json.loads((old[0] / "identities.json").read_text()).items():
         settings = load_settings(old[0] / f"hparams/{name}.yaml")
-        assert settings.build() and settings.identity() == identity == load_settings(name).identity()
+        identity = {key: value for key, value in identity.items() if key not in settings.keys.unhashed}
+        assert settings.build() and settings.identity() == identity == load_settings(name).identity(), name

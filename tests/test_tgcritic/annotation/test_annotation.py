@@ -8,7 +8,7 @@ from helpers import make_recipe, train
 
 from singlab.errors import InputError, Problems
 from singlab.tables.collect import Collected
-from singlab.tables.spec import load_table
+from singlab.tables.loading import load_table
 from tgcritic.annotation.forests import decide, select
 from tgcritic.data.metadata import read_numbers
 from tgcritic.data.ratings import read_ratings
@@ -48,9 +48,9 @@ def test_scrambling_the_held_out_labels_changes_no_training_label(annotation):
 def test_it_resumes_and_no_curve_comes_from_a_critic_that_heard_the_singer(annotation, monkeypatch):
     heard, fit = {}, CriticRecipe.fit
 
-    def recording_fit(self, brain):
+    def recording_fit(self, brain, *loaders):
         heard[brain.run.folder] = {song.singer for song in self.dataset.part("train", "valid")}
-        fit(self, brain)
+        fit(self, brain, *loaders)
 
     monkeypatch.setattr(CriticRecipe, "fit", recording_fit)
     folder, results = train("yj16k", annotation)

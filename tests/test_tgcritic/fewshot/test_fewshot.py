@@ -8,25 +8,13 @@ from helpers import make_recipe, tone, train
 from sklearn.linear_model import Ridge
 
 from singlab.analysis.pitch import PitchTracker
+from singlab.analysis.whisper import WhisperEncoder
 from singlab.errors import InputError
 from singlab.io.audio import Audio
 from tgcritic import Critic, TooLittleSinging
 from tgcritic.fewshot import ridge
 from tgcritic.fewshot.degradation import bend, ranking_pair
 from tgcritic.models.fewshot import TUNING, tuning_measures
-from tgcritic.models.whisper import WhisperEncoder
-
-
-@pytest.fixture(scope="module")
-def whisper(tmp_path_factory):
-    """A narrow Whisper with random weights, saved by transformers."""
-    from transformers import WhisperConfig, WhisperForConditionalGeneration
-
-    torch.manual_seed(0)
-    sizes = {"d_model": 128, "encoder_layers": 2, "encoder_attention_heads": 2, "encoder_ffn_dim": 512, "init_std": 0.1}
-    model = WhisperForConditionalGeneration(WhisperConfig(**sizes, decoder_layers=1, decoder_attention_heads=2)).eval()
-    model.save_pretrained(folder := tmp_path_factory.mktemp("whisper"))
-    return folder, model.model.encoder
 
 
 def melody(notes):
@@ -42,7 +30,7 @@ def test_the_encoder_equals_that_of_transformers(whisper):
         theirs = whisper[1](WhisperFeatureExtractor()(samples, sampling_rate=16000, return_tensors="pt").input_features)
         found = whisper[1].layer_norm(ours(torch.from_numpy(samples)[None])[-1])
     torch.testing.assert_close(found, theirs.last_hidden_state, atol=2e-3, rtol=0)
-    with pytest.raises(InputError, match="encoder_width 64"):
+    with pytest.raises(InputError, match="width 64"):
         WhisperEncoder(64, 2).load_published(whisper[0] / "model.safetensors")
 
 
@@ -91,7 +79,7 @@ def test_nested_cross_validation_is_blind_to_a_singers_own_ratings(keys, corpus,
         "speech_encoder": str(whisper[0]),
         "device": device,
     }
-    own |= {"encoder_width": 128, "encoder_layers": 2, "depths": [0, 1], "score_thresholds": [2.2, 3.8]}
+    own |= {"depths": [0, 1, 6], "score_thresholds": [2.2, 3.8]}
     (folder, results, scores), (_, _, scrambled) = run(lines[0][2]), run(1)
     assert scores[:2] == scrambled[:2] and scores[2:] != scrambled[2:]
     assert results["test"]["recordings"] == 24 and results["test"]["pearson"] > 0.6

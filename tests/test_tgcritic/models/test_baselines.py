@@ -11,7 +11,7 @@ from singlab.io.audio import Audio
 from singlab.tables import runner
 from singlab.tables.cli import run_table
 from singlab.tables.jobs import Table
-from singlab.tables.spec import load_table
+from singlab.tables.loading import load_table
 from tgcritic import Critic
 from tgcritic.models import QualityModel
 from tgcritic.models.nus20 import pitch_histogram

@@ -1,14 +1,15 @@
 """The first layers of Whisper's speech encoder (Radford et al. 2022), for windows of any length up to 30 s."""
 
 from pathlib import Path
+from typing import Any
 
 import torch
 from safetensors import SafetensorError, safe_open
 from torch import Tensor, nn
 from torch.nn import functional as F
-from torchaudio.functional import melscale_fbanks
 
 from singlab.errors import InputError
+from singlab.io.hub import model_file
 
 RATE, N_FFT, HOP, MELS, POSITIONS, HEAD_SIZE = 16_000, 400, 160, 80, 1500, 64
 WEIGHTS = "model.safetensors"
@@ -22,18 +23,23 @@ LAYER = {
 
 
 def find_whisper(name: str) -> Path:
-    """The weights in a folder, or those of a model on the Hugging Face Hub, which are downloaded once."""
-    if (folder := Path(name).expanduser()).is_dir():
-        return folder / WEIGHTS
-    from huggingface_hub import hf_hub_download
+    return model_file(name, WEIGHTS)
 
+
+def published_sizes(path: Path) -> tuple[int, int, int]:
+    """The width, the layers and the mels of the encoder in a Whisper model's weights."""
     try:
-        return Path(hf_hub_download(name, WEIGHTS))
-    except Exception as error:  # the client has no common class for its errors
-        raise InputError(
-            f"speech_encoder: {name} is no folder, and could not be downloaded ({type(error).__name__}). "
-            f"On a machine with no network, name a folder that holds a Whisper model's {WEIGHTS}."
-        ) from None
+        with safe_open(path, "pt") as file:
+            prefix = _prefix(file)
+            width, mels, _ = file.get_slice(f"{prefix}conv1.weight").get_shape()
+            layers = sum(name.startswith(prefix) and name.endswith("fc1.weight") for name in file.keys())  # noqa: SIM118
+    except (OSError, SafetensorError, ValueError):
+        raise InputError(f"{path}: not the weights of a Whisper model") from None
+    return width, layers, mels
+
+
+def _prefix(file: Any) -> str:
+    return "encoder." if "encoder.conv1.weight" in file.keys() else "model.encoder."  # noqa: SIM118
 
 
 class WhisperEncoder(nn.Module):
@@ -42,9 +48,11 @@ class WhisperEncoder(nn.Module):
     filters: Tensor
     window: Tensor
 
-    def __init__(self, width: int, layers: int) -> None:
+    def __init__(self, width: int, layers: int, mels: int = MELS) -> None:
+        from torchaudio.functional import melscale_fbanks  # slow to import, and most phonation models never need it
+
         super().__init__()
-        self.conv1, self.conv2 = nn.Conv1d(MELS, width, 3, padding=1), nn.Conv1d(width, width, 3, 2, padding=1)
+        self.conv1, self.conv2 = nn.Conv1d(mels, width, 3, padding=1), nn.Conv1d(width, width, 3, 2, padding=1)
         self.embed_positions = nn.Embedding(POSITIONS, width)
         self.layers = nn.ModuleList(
             nn.TransformerEncoderLayer(
@@ -52,7 +60,7 @@ class WhisperEncoder(nn.Module):
             )
             for _ in range(layers)
         )
-        filters = melscale_fbanks(N_FFT // 2 + 1, 0, RATE / 2, MELS, RATE, norm="slaney", mel_scale="slaney")
+        filters = melscale_fbanks(N_FFT // 2 + 1, 0, RATE / 2, mels, RATE, norm="slaney", mel_scale="slaney")
         self.register_buffer("filters", filters.T, persistent=False)
         self.register_buffer("window", torch.hann_window(N_FFT), persistent=False)
 
@@ -71,9 +79,10 @@ class WhisperEncoder(nn.Module):
         state = {}
         try:
             with safe_open(path, "pt") as file:
+                prefix = _prefix(file)
 
                 def read(name: str) -> Tensor:
-                    return file.get_tensor(f"model.encoder.{name}")
+                    return file.get_tensor(prefix + name)
 
                 state = {name: read(name) for name in self.state_dict() if not name.startswith("layers.")}
                 for at in (f"layers.{i}" for i in range(len(self.layers))):
@@ -85,7 +94,5 @@ class WhisperEncoder(nn.Module):
                     state[f"{at}.self_attn.in_proj_bias"] = torch.cat([query, 0 * query, value])  # keys have none
             self.load_state_dict(state, strict=True)
         except (OSError, SafetensorError, RuntimeError):
-            raise InputError(
-                f"{path}: not a Whisper model of {MELS} mels, encoder_width {self.conv1.out_channels} and "
-                f"{len(self.layers)} or more layers"
-            ) from None
+            sizes = f"width {self.conv1.out_channels} and {len(self.layers)} or more layers"
+            raise InputError(f"{path}: not a Whisper model of {sizes}") from None

@@ -1,0 +1,82 @@
+"""From a table's YAML and the command line to its rows, with one for each combination of a sweep."""
+
+import itertools
+import json
+import math
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import pydantic
+from ruamel.yaml import YAML
+
+from singlab.errors import InputError, suggestion
+from singlab.io.files import read_text
+from singlab.tables.spec import Column, Row, TableSpec
+from singlab.training.settings import load_settings
+from singlab.training.yaml_tree import Typed, find_yaml, plain, yaml_errors
+from singlab.validation import explain
+
+MOST_COMBINATIONS = 1000
+
+
+def _named(name: str, values: Mapping[str, Any]) -> str:
+    shown = {key: plain(value) for key, value in values.items()}
+    parts = (f"{key}={value if isinstance(value, str) else json.dumps(value)}" for key, value in shown.items())
+    return ", ".join([name, *parts])
+
+
+def with_sweeps(spec: TableSpec, path: Path) -> TableSpec:
+    """A row that starts from a swept one is made for each of that one's combinations, with the same values."""
+    made: dict[str, list[Row]] = {}
+    accepted: set[str] = set()
+    for row in spec.rows:
+        brain = {key: value for key, value in (spec.overrides | row.overrides).items() if key == "brain"}
+        keys = load_settings(find_yaml(row.base, path.parent), brain).accepted if spec.sweep else set()
+        accepted |= keys
+        sweep = {key: values for key, values in spec.sweep.items() if key in keys - set(row.overrides)} | row.sweep
+        parents: list[Any] = made[row.parent] if row.parent else [None]
+        if len(parents) * math.prod(map(len, sweep.values())) > MOST_COMBINATIONS:
+            raise InputError(f"{path}: {row.name}: sweep: past the limit of {MOST_COMBINATIONS} combinations")
+        made[row.name] = []
+        for parent in parents:
+            settled = parent.swept if parent else {}
+            free = {key: values for key, values in sweep.items() if key not in settled or key in row.sweep}
+            for combination in itertools.product(*free.values()):
+                chosen = dict(zip(free, combination, strict=True))
+                swept = settled | chosen
+                own = {key: swept[key] for key in sweep}
+                changes = {
+                    "name": _named(_named(row.name, settled), chosen),
+                    "parent": parent and parent.name,
+                    "overrides": row.overrides | own,
+                    "quick": {key: value for key, value in row.quick.items() if key not in own},
+                    "family": row.name if swept else "",
+                    "swept": swept,
+                }
+                made[row.name].append(row.model_copy(update=changes))
+    if unknown := set(spec.sweep) - accepted:
+        raise InputError(f"{path}: sweep: no row has the key '{min(unknown)}'{suggestion(min(unknown), accepted)}")
+    rows = [row for own in made.values() for row in own]
+    if len({row.name for row in rows}) < len(rows):
+        raise InputError(f"{path}: sweep: a value stands twice")
+    return spec.model_copy(update={"rows": rows})
+
+
+def load_table(name: str, overrides: Mapping[str, str]) -> tuple[Path, TableSpec]:
+    """`overrides` are as typed on the command line. `seeds` is the table's own key; the rest go to the rows."""
+    path, yaml, typed = find_yaml(name), YAML(), {key: Typed(value) for key, value in overrides.items()}
+    with yaml_errors(path):
+        content = yaml.load(read_text(path))
+    if not isinstance(content, dict) or "rows" not in content:
+        raise InputError(f"{path}: not a table's YAML, which has rows")
+    content = dict(content)
+    if "seeds" in typed:
+        content["seeds"] = typed.pop("seeds").strip("[]").split(",")
+    if isinstance(shared := content.get("overrides", {}), Mapping):
+        content["overrides"] = {**shared, **typed}
+    try:
+        return path, with_sweeps(TableSpec.model_validate(content), path).with_test_sets()
+    except pydantic.ValidationError as error:
+        known = [*TableSpec.model_fields, *Column.model_fields, *Row.model_fields, "from"]
+        raise InputError(f"{path}: {explain(error, known)}") from None
