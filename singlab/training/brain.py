@@ -149,7 +149,10 @@ class BaseBrain(sb.Brain):
         steps = -(-self.batches_per_epoch // self.grad_accumulation_factor)
         entry, interval = getattr(self.hparams, "lr_annealing", None), self.keys.lr_annealing_interval
         self.schedule = make_schedule(entry, self.optimizer, interval, steps)
-        self.checkpointer.add_recoverable("scheduler", self.schedule, torch_recovery, torch_save, optional_load=True)
+        if entry is not None:
+            self.checkpointer.add_recoverable(
+                "scheduler", self.schedule, torch_recovery, torch_save, optional_load=True
+            )
         if self.keys.compile:
             compile_in_place(self.compiled_modules(), self.keys)
         # SpeechBrain seeds each process apart, so all start from the main process's weights.
@@ -211,9 +214,8 @@ class BaseBrain(sb.Brain):
         """Adds `weight` times the gradients of `loss` to that optimizer's alone. A NaN loss stops the run."""
         if loss.numel() != 1:
             raise InputError(f"the Brain's loss must be one number, not of shape {tuple(loss.shape)}; take its mean")
-        loss = loss * (
-            self.train_sampler.weights[self.step - 1] * distributed.size()
-        )  # this process's part of the batch
+        part = self.train_sampler.weights[self.step - 1] * distributed.size()  # this process's, of the batch
+        loss = loss * part
         own = _parameters(optimizer) if len(self.optimizers_dict or ()) > 1 else None
         (self.scalers.get(optimizer) or self.scaler).scale(loss * weight).backward(inputs=own)
         value = distributed.mean_of(loss).cpu()

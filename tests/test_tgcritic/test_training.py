@@ -4,9 +4,11 @@ import shutil
 import subprocess
 import sys
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
+import speechbrain as sb
 import torch
 from helpers import ROOT, encode, flags, make_recipe, tgcritic, tone, train, weights
 
@@ -140,9 +142,23 @@ def test_a_timbre_encoder_learns_from_unrated_folders_of_singers(keys, corpus):
         "batches_per_epoch": 15,
     }
     command = [sys.executable, ROOT / "recipes/timbre/train.py", "timbre", *flags(own), "--output_folder=run"]
-    assert subprocess.run(command).returncode == 0
-    test = json.loads(Path("run/results.json").read_text())["test"]
-    assert test["choices"] == 5 and test["accuracy"] > 0.35
+    done = subprocess.run(command, capture_output=True, text=True)
+    assert done.returncode == 0 and "state_dict" not in done.stderr  # SpeechBrain warns of an empty one
+    first, *_, last = torch.load(max(Path("run").glob("checkpoints/*/history.ckpt")))["epochs"]
+    assert last["train"]["loss"] < first["train"]["loss"] / 2
+    assert json.loads(Path("run/results.json").read_text())["test"]["choices"] == 5
+
+
+def test_the_critics_loss_and_validation_by_hand(keys):
+    recipe = make_recipe("tgcritic_quick", keys | {"timbre": False})
+    brain = recipe.make_brain(recipe.plan())
+    windows = torch.tensor([[0.5, 0.4, 0.1], [0.5, 0.4, 0.1], [0.1, 0.7, 0.2], [0.2, 0.2, 0.6], [0.1, 0.1, 0.8]])
+    batch = SimpleNamespace(songs=[0, 0, 0, 1, 2], labels=torch.tensor([1, 1, 1, 2, 0]))
+    loss = brain.compute_objectives(windows.log(), batch, sb.Stage.TRAIN)
+    assert float(loss) == pytest.approx(-np.log([0.4, 0.4, 0.7, 0.6, 0.1]).mean())
+    brain.on_stage_start(sb.Stage.VALID)
+    brain.record(windows.log(), batch, 0)
+    assert brain.validation_scores() == pytest.approx({"accuracy": 2 / 3, "loss": -np.log([0.5, 0.6, 0.1]).mean()})
 
 
 def test_hinge_margins_by_hand():

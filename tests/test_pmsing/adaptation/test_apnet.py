@@ -143,6 +143,16 @@ def test_equation_7_moves_the_target_towards_the_source_and_equation_6_tells_the
     assert raised_source > raised_target
 
 
+@pytest.mark.parametrize(("scores", "expected"), [([0.8, 0.76, 0.78, 0.7], 3), ([0.5, 0.6, 0.4], 2)])
+def test_the_latest_epoch_that_keeps_the_source_is_chosen(keys, scores, expected):
+    recipe = make_recipe("apnet", keys | {"max_source_drop": 0.05})
+    recipe.prepare()
+    brain = recipe.make_brain(recipe.plan())
+    brain.source_before = 0.8
+    brain.history.epochs += [{"epoch": i, "valid": {"f_score": f, "loss": 1}} for i, f in enumerate(scores, 1)]
+    assert brain.best_epoch == expected
+
+
 class Repeated(list):
     def __init__(self, batch):
         super().__init__([batch])

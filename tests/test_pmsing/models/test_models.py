@@ -115,6 +115,9 @@ def test_losses_against_torch_and_by_hand():
     assert loss.item() == pytest.approx((0 + 1 + 4 + 16) / 4)
     loss.backward()
     assert not steps.grad[0, 0].any()  # the previous frame is held fixed
+    assert smoothing_loss(steps.exp(), torch.tensor([[-100, 1, -100]]), tau=16) == 0  # no step out of an ignored frame
+    whole = DetectionLoss(smoothing_weight=0.5, tau=0.1)(probabilities, targets)
+    torch.testing.assert_close(whole, binary + 0.5 * smoothing_loss(probabilities, targets, 0.1))
     assert DetectionLoss()(torch.eye(4)[None], torch.tensor([[3, 2, 1, 0]])).isfinite().all()
 
 

@@ -6,7 +6,7 @@ from helpers import random_segments
 
 from pmsing.labels import CLASSES, MODES
 from singlab.metrics import tally
-from singlab.metrics.bootstrap import interval
+from singlab.metrics.bootstrap import bounds, interval
 from singlab.metrics.confusion import confusion
 from singlab.metrics.dcase import dcase_scores
 from singlab.segments import Segment as S
@@ -56,6 +56,15 @@ def test_hand_worked_case():
     assert scores["frame_accuracy"] == pytest.approx(1 - 3.2 / 10)
 
 
+def test_insertions_lower_the_precision_and_the_rules_average_their_error_rates_differently():
+    four = [S(i, i + 1, "neutral") for i in range(4)]
+    pairs = [(four[:1], four), (four, four)]
+    scores = tally(pairs, MODES).scores()
+    assert [scores["per_class"]["neutral"][key] for key in ("precision", "recall")] == [5 / 8, 1]
+    assert [scores[key] for key in ("substitutions", "deletions", "insertions", "error_rate")] == [0, 0, 3, 3 / 5]
+    assert tally(pairs, MODES, "released").scores()["error_rate"] == (3 + 0) / 2
+
+
 def test_absent_classes_do_not_count_and_empty_sets_have_no_score():
     assert tally([([S(0, 1, "neutral")],) * 2], MODES).scores()["f_score"] == 1
     empty = tally([([], [])], MODES).scores()
@@ -81,6 +90,12 @@ def test_bootstrap_interval_matches_the_normal_one():
     half = 1.96 * values.std() / 20
     expected = [values.mean() - half, values.mean() + half]
     assert interval(lambda index: values[index].mean(), 400) == pytest.approx(expected, abs=0.015)
+
+
+def test_pooled_folds_double_a_correlations_variance():
+    resampled = np.tanh(np.random.default_rng(0).normal(0.5, 0.1, 100_000))
+    plain, pooled = (np.ptp(np.arctanh(bounds(resampled, 50, folds))) for folds in (False, True))
+    assert pooled / plain == pytest.approx(2**0.5, rel=0.02)
 
 
 def test_confusion_by_hand():

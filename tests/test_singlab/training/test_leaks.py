@@ -5,6 +5,7 @@ import json
 import shutil
 from collections import Counter
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -16,11 +17,13 @@ from pmsing.scoring import Scorecard
 from singlab.errors import InputError
 from singlab.io.audio import Audio, write_wav
 from singlab.io.cache import Cache
+from singlab.io.fingerprints import BITS
 from singlab.metrics.bootstrap import interval
 from singlab.metrics.ratings import Verdicts, pearson
 from singlab.segments import Segment as S
 from singlab.tables.jobs import Table
 from singlab.tables.loading import load_table
+from singlab.training.splits import Item, Seen, divide
 from singlab.voice import Room, Voice, sing
 from tgcritic.assessment import CLASSES
 from tgcritic.data.synthetic.performances import Performer, perform
@@ -96,6 +99,23 @@ def test_renaming_and_converting_does_not_defeat_a_models_guard(tiny):
         for keys in ({"data_folder": "data"}, {"data_folder": "new", "pretrained": folder})
     )
     assert old == new
+
+
+@pytest.mark.parametrize("earlier", ["train", "valid"])
+def test_what_a_pretrained_model_learnt_from_or_was_chosen_by_is_never_tested(earlier):
+    keys = SimpleNamespace(splits=None, split_seed=0, folds=None, fold=0)
+    with pytest.raises(InputError, match="tests on a, which the pretrained model"):
+        divide(keys, [Item("a", "a", "", earlier, given="test")], "corpus")
+    seen = Seen({"file@0+2": "test", "file@2+2": earlier})
+    recording = SimpleNamespace(digest="file", fingerprint="0" * (BITS // 4))
+    assert [seen.split_of(recording, *span) for span in ((0, 2), (1, 3), (4, 5))] == ["test", earlier, None]
+
+
+def test_a_group_follows_its_member_whose_split_the_corpus_gives():
+    keys = SimpleNamespace(splits=None, split_seed=0, folds=None, fold=0)
+    items = [Item("a1", "a", "", given="test"), Item("a2", "a", ""), *(Item(name, name, "") for name in "bcdef")]
+    splits = divide(keys, items, "corpus")
+    assert [name for name in splits if splits[name] == "test"] == ["a1", "a2"]
 
 
 def test_a_critic_keeps_copies_together_and_remembers_them(tiny):
