@@ -20,7 +20,7 @@ from singlab.errors import InputError, describe_error, naming
 MAX_TEXT_BYTES = 256 * 2**20
 MAX_NAME_BYTES = 255
 # Among all encodings, a short file with one accent or emoji is often taken for Korean or Cyrillic.
-ENCODINGS = ["utf_8", "utf_16", "cp1252"]
+ENCODINGS = ["utf_8", "utf_16", "cp1252"]  # the first that fits wins: by looks, short Cyrillic passes for the last
 UNLISTED = (".", "__MACOSX", "lost+found", "$RECYCLE.BIN", "System Volume Information")  # how such folders' names start
 
 
@@ -42,8 +42,8 @@ def read_text(path: Path) -> Text:
     with naming(path):
         if path.stat().st_size > MAX_TEXT_BYTES:
             raise InputError(f"{path}: over the limit of {MAX_TEXT_BYTES >> 20} MB for a text file")
-        match = charset_normalizer.from_bytes(path.read_bytes(), threshold=10, cp_isolation=ENCODINGS).best()
-    if match is None:
+        matches = charset_normalizer.from_bytes(path.read_bytes(), threshold=10, cp_isolation=ENCODINGS)
+    if (match := min(matches, key=lambda match: ENCODINGS.index(match.encoding), default=None)) is None:
         raise InputError(f"{path}: not a text file in UTF-8, UTF-16 or Windows-1252; save it as UTF-8")
     text = Text(re.sub(r"\r\n?", "\n", str(match)))
     text.is_unicode = match.encoding != "cp1252"

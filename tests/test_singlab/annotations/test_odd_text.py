@@ -13,7 +13,7 @@ from pmsing.labels import MODES, vocabulary
 from singlab.annotations import format_annotation, read_annotation
 from singlab.errors import InputError, Problems
 from singlab.io.audio import write_wav
-from singlab.io.files import read_json
+from singlab.io.files import read_json, read_text
 from singlab.metrics.dcase import dcase_scores
 from singlab.segments import Segment as S
 from singlab.training.settings import load_settings
@@ -201,3 +201,12 @@ def test_pairing_repeated_names_takes_work_in_proportion(monkeypatch):
     Path("p.csv").write_text("path,score\n" + "".join(f"x/u{i}/vocal.mp3,{s}\n" for i, s in enumerate(scores)))
     assert evaluation.evaluate_files(Path("r.csv"), [Path("p.csv")], None)["pearson"] == pytest.approx(1)
     assert len(calls) <= 600
+
+
+@pytest.mark.parametrize("letters", ["абвгдезиклмнопрст", "佃诲焚畅扳风报呆", "αβγδεζηθ", "éèüößñ"])
+def test_valid_utf8_is_never_read_as_windows_text(letters):
+    rng = np.random.default_rng(0)
+    for size in range(1, 30):
+        text = f"onset,offset,label\n0.5,1.25,{''.join(rng.choice(list(letters), size))}\n1.25,2.5,neutral\n"
+        Path("a.csv").write_text(text, encoding="utf-8")
+        assert read_text(Path("a.csv")) == text
