@@ -49,7 +49,7 @@ class DetectionRecipe(Recipe):
     objects: ClassVar[tuple[str, ...]] = ("frontend", "network", "decoder", "loss", "opt_class", "lr_annealing")
     optional_objects: ClassVar[tuple[str, ...]] = (*Recipe.optional_objects, "augmentation")
     scoring_keys = frozenset({"decoder", "tolerance"})
-    version_1_keys = {"split_by": "utterance"}
+    version_1_keys = {"split_by": "utterance", "find_copies": False}
     model_class = PhonationModel
     model: PhonationModel
 

@@ -18,6 +18,7 @@ from singlab.tables.figures import Description
 from singlab.training.recipe import Recipe
 from singlab.training.run import TALLIES, Run
 from singlab.training.settings import Settings
+from singlab.training.splits import WITH_COPIES
 from tgcritic.assessment import CLASSES, Assessment
 from tgcritic.data.corpus import Song, statistics_table
 from tgcritic.data.dataset import Dataset, load_corpus, make_dataset, with_voices
@@ -31,7 +32,7 @@ def _as_it_is(batch: Any) -> Any:
 
 
 class SongRecipe(Recipe):
-    version_1_keys = {"group_voices": False}
+    version_1_keys = {"group_voices": False, "find_copies": False}
 
     def __init__(self, settings: Settings, dataset: Dataset | None = None) -> None:
         """A recipe that runs within another is given its `dataset`."""
@@ -84,7 +85,7 @@ class RatingRecipe(SongRecipe):
     def data_facts(self) -> dict[str, Any]:
         return {
             "corpus_note": self.dataset.note,
-            "split": self.dataset.protocol,
+            "split": "; ".join(filter(None, [self.dataset.protocol, "" if self.keys.find_copies else WITH_COPIES])),
             "score_thresholds": self.thresholds,
         }
 

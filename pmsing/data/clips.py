@@ -92,7 +92,8 @@ def read_clips(folder: Path, reading: Reading) -> Corpus | None:
 
     # The published sets hold copies, which are no fault of the user's. A singer's folder knows best what a file is.
     found = reading.each(read, list(names))
-    copies = copies_among(sorted(found, key=lambda clip: (not parse_place(clip.recording.path), "(" in clip.id)))
+    best_first = sorted(found, key=lambda clip: (not parse_place(clip.recording.path), "(" in clip.id))
+    copies = copies_among(best_first) if reading.find_copies else {}
     if copies:
         logger.info("Clips left out, as they are copies of others: %s", some(copies))
     clips = [clip for clip in found if clip.id not in copies]

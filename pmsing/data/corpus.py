@@ -41,6 +41,7 @@ class Reading:
     cache: Cache
     vocabulary: Vocabulary
     problems: Problems
+    find_copies: bool = True
 
     def each(self, read: Callable[[Item], Sequence[Utterance]], items: Sequence[Item]) -> list[Utterance]:
         """Reads items in parallel. One that raises `InputError` is reported and left out."""

@@ -15,7 +15,7 @@ from singlab.io.cache import Cache
 from singlab.io.delimited import format_table
 from singlab.io.files import digest, name_key
 from singlab.training.keys import CorpusKeys, Names
-from singlab.training.splits import SPLITS, UNUSED, Item, Seen, divide
+from singlab.training.splits import SPLITS, UNUSED, WITH_COPIES, Item, Seen, divide
 
 logger = logging.getLogger(__name__)
 
@@ -102,12 +102,14 @@ def _sources(keys: DataKeys, corpus: Corpus) -> list[str]:
     return known_singers(keys.source_singer, corpus, "source_singer")
 
 
-def _without_copies(utterances: Sequence[Utterance], sources: Sequence[str]) -> list[Utterance]:
-    """Of a recording and its copy, a source singer's stays, or else the one of the shorter name."""
+def _copies(keys: DataKeys, utterances: Sequence[Utterance], sources: Sequence[str]) -> dict[str, Utterance]:
+    """Those to leave out, each with the one that stays: a source singer's, or else the one of the shorter name."""
+    if not keys.find_copies:
+        return {}
     copies = copies_among(sorted(utterances, key=lambda u: (u.singer not in sources, len(u.song), u.id)))
     for line in describe_copies(utterances, copies):
         logger.warning("%s, and is left out", line)
-    return [utterance for utterance in utterances if utterance.id not in copies]
+    return copies
 
 
 def _draw(
@@ -152,9 +154,13 @@ def _splits(
     split_by = corpus.split_by if keys.split_by == "auto" else keys.split_by
     if keys.splits is not None:
         splits = divide(keys, [Item(u.id, "", "", kept.get(u.id)) for u in corpus.utterances], corpus.name)
-        used = _without_copies([u for u in corpus.utterances if splits[u.id] != UNUSED], sources)
-        return {u.id: splits[u.id] for u in used}, split_by, f"as in {keys.splits.name}"
-    corpus = replace(corpus, utterances=tuple(_without_copies(corpus.utterances, sources)))
+        used = [u for u in corpus.utterances if splits[u.id] != UNUSED]
+        copies = _copies(keys, used, sources)
+        return {u.id: splits[u.id] for u in used if u.id not in copies}, split_by, f"as in {keys.splits.name}"
+    copies = _copies(keys, corpus.utterances, sources)
+    for copy in copies.keys() & kept.keys():  # a model that knows files by their bytes has heard the original too
+        kept[copies[copy].id] = min(kept[copy], kept.get(copies[copy].id, "test"), key=SPLITS.index)
+    corpus = replace(corpus, utterances=tuple(u for u in corpus.utterances if u.id not in copies))
     splits = _draw(keys, corpus, sources, kept, split_by)
     if isinstance(corpus, ClipCorpus):
         return splits, split_by, PROTOCOLS["singer"] if split_by == "singer" else "by source recording"
@@ -171,13 +177,14 @@ def corpus_of(keys: DataKeys) -> Corpus:
         from pmsing.data.synthetic.corpus import synthetic_folder  # slow to import, and real corpora never need it
 
         folder = synthetic_folder(cache, keys.synthetic_seed, keys.synthetic_size, flow=FLOW in labels)
-    return load_corpus(folder, cache, keys.label_map, keys.skip_bad_files, labels)
+    return load_corpus(folder, cache, keys.label_map, keys.skip_bad_files, labels, keys.find_copies)
 
 
 def make_dataset(keys: DataKeys, corpus: Corpus, seen: Mapping[str, str]) -> Dataset:
     """`seen` is `Dataset.seen` of the model that the run starts from, if any."""
     sources = _sources(keys, corpus)
     used, split_by, protocol = _splits(keys, corpus, sources, seen)
+    protocol += "" if keys.find_copies else f"; {WITH_COPIES}"
     splits = {u.id: used.get(u.id, UNUSED) for u in corpus.utterances}
     arranged = corpus.arrange(splits, Cache(keys.cache_folder), keys.split_seed)
     return Dataset(corpus, sources, splits, [u for u in arranged if u.split != UNUSED], split_by, protocol)

@@ -27,9 +27,11 @@ def load_corpus(
     label_map: Mapping[str, str] | None = None,
     skip_bad_files: bool = False,
     labels: Sequence[str] = MODES,
+    find_copies: bool = True,
 ) -> Corpus:
     """Reads and checks every file. One `InputError` lists all the faults."""
-    corpus = READERS.read(folder, Reading(cache, vocabulary(label_map, labels), Problems()), skip_bad_files, EXPECTED)
+    reading = Reading(cache, vocabulary(label_map, labels), Problems(), find_copies)
+    corpus = READERS.read(folder, reading, skip_bad_files, EXPECTED)
     if twice := [name for name, count in Counter(u.id for u in corpus.utterances).items() if count > 1]:
         raise InputError(f"{folder}: holds the utterance {twice[0]} twice")
     if not any(utterance.events for utterance in corpus.utterances):

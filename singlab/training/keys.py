@@ -78,9 +78,12 @@ class RunKeys(BaseModel):
 class CorpusKeys(RunKeys):
     """The keys that choose and divide a corpus, whatever its task."""
 
+    unhashed = RunKeys.unhashed | {"find_copies"}  # the hash of the split stands in
+
     folds: int | None = Field(None, ge=2, le=MOST)
     fold: int = Field(0, ge=0)
     splits: Path | None = None
+    find_copies: bool = True
     skip_bad_files: bool = False
     synthetic_seed: int = Field(0, ge=0)
     synthetic_size: float = Field(1.0, gt=0, le=100)

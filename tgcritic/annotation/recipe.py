@@ -68,9 +68,9 @@ class AnnotationRecipe(CriticRecipe):
         rated = {row.path for row in layout.experts}
         unrated = [replace(row, label=None, score=None) for row in layout.metadata.values() if row.path not in rated]
         read = sorted(reading.songs(folder, layout.experts + unrated), key=lambda song: song.id)
-        songs = with_voices(keys, Corpus("", tuple(with_copies_joined(read))), folds=True).songs
+        songs = with_voices(keys, Corpus("", tuple(with_copies_joined(read, keys))), folds=True).songs
         experts, pool = [s for s in songs if s.id in rated], [s for s in songs if s.id not in rated]
-        original = dict(zip((song.id for song in songs), originals(songs), strict=True))
+        original = dict(zip((song.id for song in songs), originals(songs, keys), strict=True))
         # For the report alone: in the synthetic corpus this file is the hidden truth.
         self.truth = {row.path: row.label for row in read_ratings(layout.ratings, Problems())} if layout.ratings else {}
         settle(reading.problems, folder, keys.skip_bad_files)

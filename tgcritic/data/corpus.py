@@ -11,6 +11,7 @@ from singlab.io.cache import Cache, Recording
 from singlab.io.corpora import log_faults, read_each
 from singlab.io.files import name_key, on_disk
 from singlab.io.fingerprints import Fingerprints
+from singlab.training.keys import CorpusKeys
 from singlab.training.splits import SPLITS
 from tgcritic.assessment import CLASSES
 from tgcritic.data.ratings import Rating
@@ -69,17 +70,17 @@ class Reading:
         return songs
 
 
-def originals(songs: Sequence[Song]) -> list[str]:
-    """For each song, a name that it shares with its copies alone."""
+def originals(songs: Sequence[Song], keys: CorpusKeys) -> list[str]:
+    """For each song, a name that it shares with its copies alone; without `find_copies`, with identical files."""
     known = Fingerprints()
-    return [known.original(song.recording.fingerprint) for song in songs]
+    return [known.original(s.recording.fingerprint) if keys.find_copies else s.recording.digest for s in songs]
 
 
-def with_copies_joined(songs: Sequence[Song]) -> list[Song]:
+def with_copies_joined(songs: Sequence[Song], keys: CorpusKeys) -> list[Song]:
     """Makes one group of the groups that hold copies of one recording."""
     groups = DisjointSet(song.group for song in songs)
     first_with: dict[str, str] = {}
-    for song, original in zip(songs, originals(songs), strict=True):
+    for song, original in zip(songs, originals(songs, keys), strict=True):
         groups.merge(song.group, first_with.setdefault(original, song.group))
     names = {group: min(joined) for joined in groups.subsets() if len(joined) > 1 for group in joined}
     return [replace(song, kin=names.get(song.group, song.kin)) for song in songs]

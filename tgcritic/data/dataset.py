@@ -89,7 +89,7 @@ def load_corpus(keys: SongKeys) -> Corpus:
     corpus = READERS.read(folder, reading, keys.skip_bad_files, "a ratings.csv, the YJ-16K layout, PESnQ-DS or NUS48E")
     if not corpus.songs:
         raise InputError(f"{folder}: holds no songs that can be read")
-    songs = tuple(with_copies_joined(sorted(corpus.songs, key=lambda song: song.id)))
+    songs = tuple(with_copies_joined(sorted(corpus.songs, key=lambda song: song.id), keys))
     return Corpus(corpus_name(corpus.name, (song.recording.path for song in songs)), songs, corpus.note)
 
 
@@ -102,7 +102,7 @@ def with_voices(keys: SongKeys, corpus: Corpus, folds: bool = False) -> Corpus:
     groups = like_voices([song.recording for song in unnamed], Cache(keys.cache_folder))
     voices = {song.id: f"{VOICE}{group}" for song, group in zip(unnamed, groups, strict=True)}
     songs = [replace(song, kin=voices.get(song.id, "")) for song in corpus.songs]
-    return replace(corpus, songs=tuple(with_copies_joined(songs)))
+    return replace(corpus, songs=tuple(with_copies_joined(songs, keys)))
 
 
 def make_dataset(keys: SongKeys, corpus: Corpus, seen: Mapping[str, str]) -> Dataset:
@@ -116,11 +116,11 @@ def make_dataset(keys: SongKeys, corpus: Corpus, seen: Mapping[str, str]) -> Dat
     if "test" in kept.values() and not any(song.split == "test" for song in songs):
         # The model was trained with no such groups, and has heard each of them. Its own test songs remain.
         songs = _with_splits(
-            keys, corpus.name, with_copies_joined([replace(song, kin="") for song in corpus.songs]), kept
+            keys, corpus.name, with_copies_joined([replace(song, kin="") for song in corpus.songs], keys), kept
         )
 
     sides: dict[str, Song] = {}
-    for song, original in zip(songs, originals(songs), strict=True):
+    for song, original in zip(songs, originals(songs, keys), strict=True):
         names = [original, *[name_key(song.singer)] * bool(song.singer)] if song.split != UNUSED else []
         for name in names:
             if (other := sides.setdefault(name, song)).split != song.split:

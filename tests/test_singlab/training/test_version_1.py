@@ -9,11 +9,13 @@ import sys
 import tarfile
 from pathlib import Path
 
+import numpy as np
 import pytest
 from filelock import FileLock
-from helpers import ROOT, TINY, flags, make_recipe, song_corpus, train, weights
+from helpers import ROOT, TINY, encode, flags, make_recipe, song_corpus, train, weights
 
 from pmsing import Detector
+from singlab.io.audio import Audio
 from singlab.training.settings import load_settings
 from tgcritic import Critic
 
@@ -29,6 +31,10 @@ for words in json.loads(sys.argv[1]):
     run_recipe(parse_options(words))
 print(json.dumps({path.stem: load_settings(path).identity() for path in Path("hparams").glob("*.yaml")}))
 """
+
+
+def convert(source, target):
+    encode(target, np.concatenate(list(Audio(source).blocks(16000))), 16000, "flac")
 
 
 @pytest.fixture(scope="module")
@@ -54,9 +60,14 @@ def old(cache_folder, corpus):
             with tarfile.open(fileobj=io.BytesIO(archive.stdout)) as files:
                 files.extractall(home, filter="data")
             song_corpus({"Ann": 3}, home / "songs", utterances=4)
+            convert(home / "songs/Ann/song0.wav", home / "songs/Ann/again.flac")  # that version did not know copies
+            shutil.copy(home / "songs/Ann/song0.csv", home / "songs/Ann/again.csv")
             (home / "rated").mkdir()
             rows = (corpus / "experts.csv").read_text().splitlines()[1:]
-            (home / "rated/ratings.csv").write_text("path,label,score\n" + "".join(f"{corpus}/{x}\n" for x in rows))
+            first, rating = rows[0].split(",", 1)
+            convert(corpus / first, home / "rated/again.flac")
+            lines = ["path,label,score", *(f"{corpus}/{row}" for row in rows), f"again.flac,{rating}"]
+            (home / "rated/ratings.csv").write_text("\n".join(lines))
             commands = [[yaml, *flags(keys), f"--output_folder={name}"] for name, (yaml, keys) in runs.items()]
             command, path = [sys.executable, "-c", DRIVER, json.dumps(commands)], {"PYTHONPATH": str(home)}
             done = subprocess.run(command, cwd=home, env=os.environ | path, capture_output=True, text=True)
@@ -93,6 +104,7 @@ def test_model_folders_give_their_results_and_keep_their_guard(old):
             for text in (recipe.dataset.splits_csv(), (home / name / "splits.csv").read_text())
         ]
         assert set() < tested[0] <= tested[1]
+        assert {name.replace("again_", "song0_") for name in tested[0]} <= tested[1]  # nor was its copy learnt from
 
 
 def test_its_yamls_load_and_mean_what_todays_do(old):
