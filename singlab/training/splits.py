@@ -21,7 +21,7 @@ logger = logging.getLogger(__name__)
 
 SPLITS = ("train", "valid", "test")
 UNUSED = "unused"
-WITH_COPIES = "copies are not looked for, so one may be both trained and tested on"
+WITH_COPIES = "copies of a recording are not looked for"
 
 
 def shuffled(groups: Iterable[str], *seed: object) -> list[str]:
