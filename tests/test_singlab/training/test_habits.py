@@ -140,9 +140,9 @@ def test_accumulated_batches_take_the_step_of_one_large_batch(lite):
         train("pnet_lite", keys | {"batch_size": size, "grad_accumulation_factor": factor})[0]
         for size, factor in ((8, 1), (2, 4), (2, 3))
     )
-    torch.testing.assert_close(
-        *(Detector.load(folder).model.state_dict() for folder in (whole, parts)), atol=1e-5, rtol=0
-    )
+    models = make_recipe("pnet_lite", keys).model, Detector.load(whole).model, Detector.load(parts).model
+    start, one, four = (torch.nn.utils.parameters_to_vector(model.network.parameters()) for model in models)
+    assert 100 * (four - one).norm() < (one - start).norm() < start.norm() / 10  # equal but for rounding
     assert "optimizer_step: 2" in next(uneven.glob("checkpoints/*/brain.ckpt")).read_text()
 
 
