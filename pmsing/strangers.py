@@ -134,7 +134,8 @@ class StrangersRecipe(DetectionRecipe):
         lines = [super().summary(results)]
         titles = {"clips_before_tuning": "with no real singing in training", "clips": "leaving one singer out"}
         for own, title in ((results[key], title) for key, title in titles.items() if key in results):
-            lines.append(f"Real clips right, {title}: {fraction(own['accuracy'])} ({span(own['accuracy_interval'])})")
+            spread = f" ({span(own['accuracy_interval'])})" if own["accuracy_interval"] else ""
+            lines.append(f"Real clips right, {title}: {fraction(own['accuracy'])}{spread}")
         return "\n".join(lines)
 
 
