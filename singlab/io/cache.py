@@ -30,7 +30,7 @@ class Recording:
     digest: str  # of the file's bytes
     sample_rate: int
     duration: float
-    fingerprint: str  # of its samples: see `singlab.fingerprints`
+    fingerprint: str  # of its samples: see `singlab.io.fingerprints`
     faults: tuple[str, ...] = ()  # what is missing from it or skipped
 
 

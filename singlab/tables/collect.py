@@ -12,7 +12,7 @@ from singlab.io.files import read_json
 from singlab.metrics.bootstrap import Resampled, Statistic, interval
 from singlab.tables.jobs import Job, Table
 from singlab.tables.spec import Column, Row, TableSpec
-from singlab.training.run import RESULTS, Run
+from singlab.training.run import RESULTS, Run, merit
 
 
 @dataclass
@@ -118,7 +118,7 @@ def _choose(collected: Collected, spec: TableSpec) -> None:
             results = [own for own in collected.results[name] if "valid" in own]
             collected.validation[name] = cell = Cell([own["valid"][own["selected_by"]] for own in results])
             if len(results) == len(spec.seeds):
-                ranks[name] = mean(cell.values) * (-1 if "loss" in results[0]["selected_by"] else 1)
+                ranks[name] = merit(results[0]["selected_by"], mean(cell.values))
         if len(ranks) == len(rows):
             collected.best[family] = max(rows, key=ranks.__getitem__)
 

@@ -33,7 +33,7 @@ from singlab.training.checkpoints import AtomicCheckpointer
 from singlab.training.compiling import compile_in_place, uncompiled
 from singlab.training.history import History, describe_epoch
 from singlab.training.loggers import TrainLog
-from singlab.training.run import CHECKPOINTS, Run, trained_epochs
+from singlab.training.run import CHECKPOINTS, Run, merit, trained_epochs
 from singlab.training.schedules import make_schedule
 
 logger = logging.getLogger(__name__)
@@ -295,8 +295,8 @@ class BaseBrain(sb.Brain):
         """Ties go to the lower validation loss."""
         if self.keeps_last_epoch:
             return len(self.history.epochs)
-        sign = -1 if "loss" in self.selection_key else 1
-        best = max(self.history.epochs, key=lambda e: (sign * e["valid"][self.selection_key], -e["valid"]["loss"]))
+        key = self.selection_key
+        best = max(self.history.epochs, key=lambda e: (merit(key, e["valid"][key]), -e["valid"]["loss"]))
         return best["epoch"]
 
     def load_best(self) -> None:

@@ -65,6 +65,11 @@ def saved_epochs(folder: Path) -> int:
         return 0
 
 
+def merit(name: str, score: float) -> float:
+    """A validation score such that higher is better, by which an epoch and a sweep's row are chosen."""
+    return -score if "loss" in name else score
+
+
 def holds_work(folder: Path) -> bool:
     """False for a run that failed at once, which can be corrected in place."""
     return (folder / RESULTS).is_file() or (folder / "model").is_dir() or any(folder.glob(f"**/{CHECKPOINT_PREFIX}*"))

@@ -6,7 +6,6 @@ from sklearn.ensemble import RandomForestClassifier
 from tgcritic.assessment import CLASSES, Assessment
 
 AWESOME, MEDIOCRE, INFERIOR = range(len(CLASSES))
-CURVE_STATISTICS = ("mean", "deviation", "min", "q25", "median", "q75", "max", *(f"p_{label}" for label in CLASSES))
 
 
 def curve_statistics(assessment: Assessment) -> list[float]:
