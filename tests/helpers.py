@@ -67,8 +67,10 @@ def encode(path, samples, rate, codec, out_rate=None):
     path.parent.mkdir(parents=True, exist_ok=True)
     with av.open(str(path), "w") as container:
         stream = container.add_stream(codec, rate=out_rate or rate, layout=layout, options={"strict": "-2"})
-        if codec in ("aac", "libmp3lame", "libopus"):
-            stream.bit_rate = 128_000 * min(len(samples), 2)
+        if codec == "libmp3lame":  # at a higher rate, its last frames can overflow FFmpeg's buffer
+            stream.codec_context.bit_rate = 112_000
+        elif codec in ("aac", "libopus"):
+            stream.codec_context.bit_rate = 128_000 * min(len(samples), 2)
         frame = av.AudioFrame.from_ndarray(samples, format="fltp", layout=layout)
         frame.sample_rate, frame.pts = rate, 0
         container.mux(stream.encode(frame) + stream.encode(None))

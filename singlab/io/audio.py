@@ -196,7 +196,7 @@ def _array_blocks(array: np.ndarray) -> Iterator[np.ndarray]:
 
 
 def resample(blocks: Iterable[np.ndarray], old_rate: int, new_rate: int) -> Iterator[np.ndarray]:
-    resampler = av.AudioResampler(format="flt", layout="mono", rate=new_rate)
+    resampler = av.AudioResampler(format="flt", layout="mono", rate=new_rate, threads=1)
     for block in itertools.chain(blocks, [None]):
         frame = None
         if block is not None:

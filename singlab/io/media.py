@@ -23,6 +23,7 @@ BARE = ("mp3", "aac", "ac3", "eac3", "amr", "dts")  # streams of packets, with n
 # A WAV header says all that is needed: FFmpeg's default probe takes ten times as long as a short file. And its
 # packets are so small that Python would spend longer on each than FFmpeg does.
 WAV_OPTIONS = {"probesize": "32", "max_size": "16384"}
+WAV_HEADER_OPTIONS = {"max_size": "1024"}  # opening takes as long as searching the first packet for other formats
 UNKNOWN_SIZE = (0x7FFF0000, 0x7FFFF000, 0x7FFFFFFF, 0xFFFFFFFF, 0)  # what programs write that cannot seek back
 
 
@@ -61,13 +62,13 @@ class MediaFile:
             surplus = _wav_surplus(file)
         self._options = {"protocol_whitelist": "file"} | ({} if surplus is None else WAV_OPTIONS)
         self._header_faults: list[str] = []
-        with self._open() as container:
+        with self._open(**{} if surplus is None else WAV_HEADER_OPTIONS) as container:
             stream = self._stream(container)
-            self.sample_rate: int = stream.rate
+            self.sample_rate: int = stream.codec_context.sample_rate
             self.stated_seconds = self._stated_seconds(container, stream)
             if len(container.streams.audio) > 1:
                 self._header_faults.append(f"has {len(container.streams.audio)} sound tracks; only the first is read")
-            extra_seconds = 8 * (surplus or 0) / (stream.bit_rate or np.inf)
+            extra_seconds = 8 * (surplus or 0) / (stream.codec_context.bit_rate or np.inf)
         if extra_seconds > SHORTFALL:
             self._options["ignore_length"] = "1"
             self._header_faults.append(f"its header declares only {self.stated_seconds:.1f} s; all of it is read")
@@ -78,20 +79,20 @@ class MediaFile:
     def _too_long(self) -> InputError:
         return InputError(f"{self.name}: longer than the limit of {MAX_SECONDS // 3600} hours")
 
-    def _open(self) -> av.container.InputContainer:
+    def _open(self, **options: str) -> av.container.InputContainer:
         source: Any = self.source
         if isinstance(source, Path):
             source = str(source.absolute())  # so that a name with a colon is never taken for a protocol
         else:
             source.seek(0)
         try:
-            return av.open(source, "r", options=dict(self._options), metadata_errors="ignore")
+            return av.open(source, "r", options=self._options | options)
         except av.FFmpegError as error:
             raise InputError(f"{self.name}: cannot be read as audio ({error.strerror})") from None
 
     def _stream(self, container: av.container.InputContainer) -> av.AudioStream:
         for stream in container.streams.audio:
-            if stream.codec_context is not None and stream.rate:
+            if stream.codec_context is not None and stream.codec_context.sample_rate:
                 return stream
         raise InputError(f"{self.name}: holds no audio that can be decoded")
 
@@ -104,14 +105,16 @@ class MediaFile:
             seconds = (container.duration or 0) / av.time_base if len(container.streams) == 1 else 0
         # For a bare stream of packets, FFmpeg guesses from the size unless a header says that there should be more.
         bare = container.format.name in BARE
-        return 0 if bare and seconds * (stream.bit_rate or 0) / 8 < 1.01 * (container.size or 0) else seconds
+        return (
+            0 if bare and seconds * (stream.codec_context.bit_rate or 0) / 8 < 1.01 * (container.size or 0) else seconds
+        )
 
     def blocks(self) -> Iterator[np.ndarray]:
         """Consecutive float (samples, channels) blocks at `sample_rate`, with silence wherever sound is missing."""
         with self._open() as container:
             # A change of format, like a gap, ends a converter's run.
             for _, run in itertools.groupby(self._timed_frames(container), lambda item: item[0]):
-                converter = av.AudioResampler(format="flt", rate=self.sample_rate, frame_size=BLOCK)
+                converter = av.AudioResampler(format="flt", rate=self.sample_rate, frame_size=BLOCK, threads=1)
                 for _, gap, frame in itertools.chain(run, [(None, 0.0, None)]):
                     if gap and frame is not None:
                         silent = round(gap * self.sample_rate)

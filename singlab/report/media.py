@@ -8,7 +8,7 @@ import numpy as np
 from singlab.io.audio import Audio
 from singlab.io.chunks import overlapping
 
-PLAY_RATE, BIT_RATE = 32_000, 64_000  # 29 MB an hour
+PLAY_RATE, BIT_RATE = 32_000, 64_000  # 29 MB an hour; at twice the bit rate, LAME can overflow FFmpeg's buffer
 RATE, WINDOW, HOP = 16_000, 512, 160
 MAX_COLUMNS = 16_000  # browsers refuse much wider images
 RANGE_DB = 75
@@ -19,7 +19,7 @@ def mp3(audio: Audio) -> bytes:
     buffer = io.BytesIO()
     with av.open(buffer, "w", format="mp3") as container:
         stream = container.add_stream("libmp3lame", rate=PLAY_RATE, layout="mono")
-        stream.bit_rate = BIT_RATE
+        stream.codec_context.bit_rate = BIT_RATE
         for block in audio.blocks(PLAY_RATE):
             frame = av.AudioFrame.from_ndarray(np.clip(block, -1, 1)[None], format="fltp", layout="mono")
             frame.sample_rate = PLAY_RATE

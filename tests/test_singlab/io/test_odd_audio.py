@@ -179,3 +179,12 @@ def test_a_fingerprint_knows_copies_and_tells_takes_apart():
 def test_fingerprints_stay_as_stored_models_have_them():
     noise = np.random.RandomState(0).normal(0, 0.1, 8000)
     assert fingerprint(Audio(noise, 4000)) == "08deb1724fd7bfac86ca3dddea8afe937e8b9b08a0f156a2702e0b34dcaf92a4"
+
+
+def test_a_title_that_is_not_utf_8_is_no_obstacle():
+    write_wav(path := Path("tagged.wav"), tone(1), 16000)
+    plain, title = path.read_bytes(), "Après un rêve\0".encode("latin-1")
+    tag = b"LIST" + struct.pack("<I", 12 + len(title)) + b"INFOINAM" + struct.pack("<I", len(title)) + title
+    body = plain[8:].replace(b"data", tag + b"data", 1)
+    path.write_bytes(b"RIFF" + struct.pack("<I", len(body)) + body)
+    np.testing.assert_allclose(Audio(path).read(16000), tone(1), atol=1e-4)
