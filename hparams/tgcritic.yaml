@@ -23,6 +23,7 @@ score_thresholds: null # [low, high] cuts scores into I, M and A; null cuts the 
 strategy: two_step     # two_step (2S) or one_step (1S)
 second_step_lr: 0.00005
 batches_per_epoch: 500 # null is three windows for each training song
+validation_windows: 8000 # the most in an epoch, spread over every song; null is all. The test takes all.
 select_by: accuracy    # the validation figure that picks the epoch: accuracy, or loss, which is steadier
 training_frames: 256   # of 32 ms
 weight_decay: 0

@@ -10,6 +10,7 @@ from torch.utils.data import DataLoader
 
 from pmsing.data.batches import Batch
 from pmsing.scoring import Predictions, count, decode_batch
+from singlab.device import to_device
 from singlab.segments import runs
 from singlab.training import distributed
 from singlab.training.brain import BaseBrain
@@ -26,11 +27,11 @@ class DetectionBrain(BaseBrain):
     keys: Any
 
     def compute_forward(self, batch: Batch, stage: sb.Stage) -> Tensor:
-        return self.modules.model(batch.features.to(self.device, non_blocking=True), batch.lengths)
+        return self.modules.model(to_device(batch.features, self.device), batch.lengths)
 
     def utterance_losses(self, probabilities: Tensor, batch: Batch) -> Tensor:
         with torch.autocast(self.device_type, enabled=False):
-            targets = batch.targets.to(self.device, non_blocking=True)
+            targets = to_device(batch.targets, self.device)
             return self.hparams.loss(probabilities[:, : targets.shape[1]], targets)
 
     def compute_objectives(self, probabilities: Tensor, batch: Batch, stage: sb.Stage) -> Tensor:
@@ -65,7 +66,7 @@ class VowelBrain(DetectionBrain):
     def _on_true_segments(self, batch: Batch) -> Tensor:
         spans = [[(start, end) for start, end, index in runs(row) if index > 0] for row in batch.targets.numpy()]
         model = self.modules.model
-        probabilities = model.network(*model.inputs(batch.features.to(self.device), batch.lengths), spans)
+        probabilities = model.network(*model.inputs(to_device(batch.features, self.device), batch.lengths), spans)
         return probabilities if any(spans) else probabilities.requires_grad_()  # a batch may be all rest
 
     def compute_forward(self, batch: Batch, stage: sb.Stage) -> Tensor:

@@ -1,5 +1,7 @@
 """A trained phonation model, applied to recordings of any number and length in bounded memory."""
 
+import itertools
+import os
 from collections import deque
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
@@ -14,12 +16,16 @@ from pmsing.models import PhonationModel
 from singlab.errors import InputError
 from singlab.io.audio import Audio
 from singlab.io.chunks import Chunk, overlapping
+from singlab.parallel import torch_results
 from singlab.predictor import Predictor, Request
 
 # In frames. All are multiples of any usual network's stride, so that chunks pool as the whole would.
 CHUNK, CONTEXT = 3072, 256
 BATCH_FRAMES = 4 * (CHUNK + 2 * CONTEXT)
 POOL_FRAMES = 3 * BATCH_FRAMES  # gathered before they are sorted by length into batches
+FILES_AHEAD = 16
+
+Opened = tuple[Audio, Iterator[np.ndarray]]  # a recording, and its blocks of features
 
 
 @dataclass
@@ -44,12 +50,14 @@ class Detector(Predictor[Detection]):
         size, context = (frames + -frames % self.model.stride for frames in (CHUNK, CONTEXT))
         jobs: deque[_Job] = deque()
         pool: list[tuple[_Job, int, Chunk]] = []
-        for request in requests:
+        for opened in self._opened(requests):
             jobs.append(job := _Job())
+            if isinstance(opened, InputError):
+                job.error = opened
+                continue
+            audio, blocks = opened
             try:
-                audio = Audio(*request)
-                self.model.check_rate(audio.name, audio.sample_rate)
-                for chunk in overlapping(self.model.feature_blocks(audio), size, context):
+                for chunk in overlapping(blocks, size, context):
                     pool.append((job, len(job.parts), chunk))
                     job.parts.append(None)
                     if sum(len(chunk.data) for *_, chunk in pool) >= POOL_FRAMES:
@@ -62,6 +70,26 @@ class Detector(Predictor[Detection]):
                 job.error = error
         self._run(pool)
         yield from map(self._result, jobs)
+
+    def _opened(self, requests: Iterable[Request]) -> Iterator[Opened | InputError]:
+        """Several files are begun at once. An array or an open file is read before the caller gets to change it."""
+        waiting: list[Request] = []
+        for request in requests:
+            waiting.append(request)
+            if len(waiting) == FILES_AHEAD or not isinstance(request[0], str | os.PathLike):
+                yield from list(torch_results(self._open, waiting))
+                waiting = []
+        yield from list(torch_results(self._open, waiting))
+
+    def _open(self, request: Request) -> Opened | InputError:
+        """Computes the first block of features, which for a short recording is all of them."""
+        try:
+            audio = Audio(*request)
+            self.model.check_rate(audio.name, audio.sample_rate)
+            blocks = self.model.feature_blocks(audio)
+            return audio, itertools.chain([next(blocks)], blocks)
+        except InputError as error:
+            return error.with_traceback(None)
 
     def _run(self, pool: list[tuple[_Job, int, Chunk]]) -> None:
         """Empties the pool into its jobs."""

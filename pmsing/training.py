@@ -12,13 +12,14 @@ from torch.utils.data import DataLoader
 
 from pmsing.augmentation import augmented_examples
 from pmsing.brains import DetectionBrain
-from pmsing.data.batches import Collate, Example, cached_examples
+from pmsing.data.batches import Example, PaddedBatches, cached_examples
 from pmsing.data.corpus import Utterance, missing_modes, statistics, statistics_table
 from pmsing.data.dataset import DataKeys, Dataset, corpus_of, make_dataset, require
 from pmsing.labels import MODES, checked_labels
 from pmsing.models import PhonationModel
+from pmsing.normalisation import MODE_MEANS, mode_means
 from pmsing.scoring import Predictions, Scorecard, predict, resampled, write_predictions
-from pmsing.self_training import MODE_MEANS, mode_means
+from singlab.device import pick_device
 from singlab.errors import InputError
 from singlab.io.files import write_text
 from singlab.io.text_table import aligned, fraction, span
@@ -29,6 +30,7 @@ from singlab.tables.figures import Description
 from singlab.training.batching import LengthBuckets
 from singlab.training.brain import BaseBrain
 from singlab.training.keys import RunKeys
+from singlab.training.loading import make_loader
 from singlab.training.recipe import Recipe
 from singlab.training.run import Run
 from singlab.training.settings import Settings
@@ -37,6 +39,7 @@ from singlab.training.splits import SPLITS
 logger = logging.getLogger(__name__)
 
 PLOTTED = 4  # test utterances
+CPU_SCORED = 8  # utterances in a batch that is only scored. More would mostly add padding, which a CPU pays for.
 
 
 class DetectionKeys(DataKeys):
@@ -131,15 +134,21 @@ class DetectionRecipe(Recipe):
         for utterance in tested:
             self.model.check_rate(utterance.recording.path, utterance.recording.sample_rate)
 
-    def batches(self, utterances: Sequence[Utterance], seed: int | None = None) -> DataLoader:
+    def batches(
+        self, utterances: Sequence[Utterance], seed: int | None = None, every_epoch: bool = False
+    ) -> DataLoader:
         """Shuffled by `seed` and the epoch, if there is a seed. Augmented copies then take turns."""
         examples = [e for u in utterances for e in ([self.examples[u.id]] if seed is None else self.variants[u.id])]
         lengths = [example.frames for example in examples]
-        buckets = LengthBuckets(lengths, self.utterances_per_batch, seed, len(examples) // max(len(utterances), 1))
-        return self.data_loader(examples, buckets, Collate(self.model.stride))
+        size = self.utterances_per_batch
+        if seed is None and pick_device(self.keys.device).type == "cpu":
+            size = min(size, CPU_SCORED)
+        buckets = LengthBuckets(lengths, size, seed, len(examples) // max(len(utterances), 1))
+        dataset = PaddedBatches(examples, self.model.frontend.size, self.model.stride)
+        return make_loader(dataset, buckets, self.keys, every_epoch or seed is not None)
 
     def batches_of(self, split: str) -> DataLoader:
-        return self.batches(self.dataset.part(split), self.keys.seed if split == "train" else None)
+        return self.batches(self.dataset.part(split), self.keys.seed if split == "train" else None, every_epoch=True)
 
     def predict(self, brain: DetectionBrain | None, utterances: Sequence[Utterance]) -> Predictions:
         """Through the Brain's test stage, if the recipe has a Brain."""

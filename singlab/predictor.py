@@ -1,14 +1,18 @@
 """What `Detector` and `Critic` share: a model on a device, called on one recording or on many."""
 
+import logging
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any, ClassVar, Generic, Self, TypeVar
 
-from singlab.device import pick_device
+from singlab.device import UnusableGPU, pick_device
 from singlab.errors import InputError
 from singlab.io.audio import Source, each_source
 from singlab.model_folder import Model, task_of
+from singlab.precision import without_tf32
+
+logger = logging.getLogger(__name__)
 
 Result = TypeVar("Result")
 Request = tuple[Source, int | None, int | None]  # a recording, its rate if it is an array, and the channel
@@ -18,7 +22,13 @@ class Predictor(ABC, Generic[Result]):
     model_classes: ClassVar[tuple[type[Model], ...]]  # the kinds of model that it runs
 
     def __init__(self, model: Any, device: str = "auto") -> None:
-        self.device = pick_device(device)
+        try:
+            self.device = pick_device(device)
+        except UnusableGPU as error:
+            if device != "auto":
+                raise
+            logger.warning("Running on the CPU, which gives the same results (%s)", error)
+            self.device = pick_device("cpu")
         self.model = model.to(self.device).eval()
 
     @classmethod
@@ -33,7 +43,7 @@ class Predictor(ABC, Generic[Result]):
 
         Channels are mixed unless one is picked, counting from 1. Bad input raises `singlab.InputError`.
         """
-        (result,) = self._results([(audio, sample_rate, channel)])
+        (result,) = self._in_fp32([(audio, sample_rate, channel)])
         if isinstance(result, InputError):
             raise result
         return result
@@ -45,7 +55,11 @@ class Predictor(ABC, Generic[Result]):
 
         Each is what a call takes, or an (array, rate) pair. `sample_rate` is that of the arrays which come without.
         """
-        return self._results((source, rate, channel) for source, rate in each_source(paths, sample_rate))
+        return self._in_fp32((source, rate, channel) for source, rate in each_source(paths, sample_rate))
+
+    def _in_fp32(self, requests: Iterable[Request]) -> Iterator[Result | InputError]:
+        with without_tf32(self.device):
+            yield from self._results(requests)
 
     @abstractmethod
     def _results(self, requests: Iterable[Request]) -> Iterator[Result | InputError]: ...

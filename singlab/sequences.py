@@ -3,70 +3,80 @@
 Tensors are (batch, frames, channels) throughout: the fastest layout for convolutions, and an LSTM's own.
 """
 
-from functools import cached_property
+from typing import Any
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from singlab.device import to_device
+
 
 class Padding:
-    """Which frames of a batch are real. Indices are made on the CPU, so that a GPU is never waited for."""
+    """Which frames of a batch are real. The lengths are known on the CPU too, so that a GPU is never waited for."""
 
     def __init__(self, lengths: Tensor, frames: int, device: torch.device) -> None:
-        self.lengths, self.frames, self.device = lengths.cpu(), frames, device
-        self._time = torch.arange(frames)
-        self._mask = self._time < self.lengths[:, None]
-        self.full = bool(self._mask.all())
+        self._finest, self._factor = lengths.cpu(), 1
+        self._place(to_device(self._finest, device), frames)
+
+    def _place(self, lengths: Tensor, frames: int) -> None:
+        self.frames, self.device = frames, lengths.device
+        self._ends, self._time = lengths.view(-1, 1), torch.arange(frames, device=lengths.device)
+        self.mask = (self._time < self._ends)[..., None]  # (batch, frames, 1), true on real frames
+        self._real: Tensor | None = None
 
     @classmethod
     def of(cls, x: Tensor, lengths: Tensor) -> "Padding":
         return cls(lengths, x.shape[1], x.device)
 
     def coarser(self, factor: int = 2) -> "Padding":
-        return Padding(-(-self.lengths // factor), self.frames // factor, self.device)
+        coarse = object.__new__(Padding)
+        coarse._finest, coarse._factor = self._finest, self._factor * factor
+        coarse._place((self._ends + factor - 1) // factor, self.frames // factor)
+        return coarse
+
+    @property
+    def lengths(self) -> Tensor:
+        """Each row's real frames, on the CPU."""
+        return -(-self._finest // self._factor)
+
+    @property
+    def full(self) -> bool:
+        """True if there is no padding to handle. Compiled code must serve any batch."""
+        return not torch.compiler.is_compiling() and min(self._finest.tolist()) > (self.frames - 1) * self._factor
 
     def _rows(self, time: Tensor) -> Tensor:
-        rows = time + torch.arange(len(self.lengths))[:, None] * self.frames
-        return rows.flatten().to(self.device, non_blocking=True)
+        return (time + torch.arange(len(time), device=self.device)[:, None] * self.frames).flatten()
 
-    @cached_property
-    def mask(self) -> Tensor:
-        """(batch, frames, 1), true on real frames."""
-        return self._mask[..., None].to(self.device, non_blocking=True)
-
-    @cached_property
-    def _real(self) -> Tensor:
-        return self._mask.flatten().nonzero()[:, 0].to(self.device, non_blocking=True)
-
-    @cached_property
-    def _reversed(self) -> Tensor:
-        return self._rows(torch.where(self._mask, self.lengths[:, None] - 1 - self._time, self._time))
-
-    @cached_property
-    def _held(self) -> Tensor:
-        return self._rows(torch.minimum(self._time, self.lengths[:, None] - 1))
+    def _real_rows(self) -> Tensor:
+        if self._real is None:
+            real = torch.arange(self.frames) < self.lengths[:, None]
+            self._real = to_device(real.flatten().nonzero()[:, 0], self.device)
+        return self._real
 
     def zero(self, x: Tensor) -> Tensor:
         return x if self.full else x * self.mask.to(x.dtype)
 
     def select(self, x: Tensor) -> Tensor:
         """The real frames alone, as (frames, channels)."""
-        return x.flatten(0, 1) if self.full else x.flatten(0, 1).index_select(0, self._real)
+        return x.flatten(0, 1) if self.full else x.flatten(0, 1).index_select(0, self._real_rows())
 
     def scatter(self, rows: Tensor) -> Tensor:
         """The inverse of `select`, with zeros as padding."""
         if not self.full:
-            rows = rows.new_zeros(self._mask.numel(), rows.shape[1]).index_copy_(0, self._real, rows)
-        return rows.unflatten(0, self._mask.shape)
+            rows = rows.new_zeros(self.mask.numel(), rows.shape[1]).index_copy_(0, self._real_rows(), rows)
+        return rows.unflatten(0, self.mask.shape[:2])
 
     def reverse(self, x: Tensor) -> Tensor:
         """Each row backwards within its own length."""
-        return _SelfInverse.apply(x.flatten(0, 1), self._reversed).view(x.shape)
+        order = self._rows(torch.where(self.mask[..., 0], self._ends - 1 - self._time, self._time))
+        return _SelfInverse.apply(x.flatten(0, 1), order).view(x.shape)
 
     def hold(self, x: Tensor) -> Tensor:
         """Each row's last real frame repeated over its padding."""
-        return x if self.full else x.flatten(0, 1).index_select(0, self._held).view(x.shape)
+        if self.full:
+            return x
+        return x.flatten(0, 1).index_select(0, self._rows(torch.minimum(self._time, self._ends - 1))).view(x.shape)
 
 
 class _SelfInverse(torch.autograd.Function):
@@ -103,6 +113,18 @@ def upsample(x: Tensor, padding: Padding, factor: int) -> Tensor:
     return _sequence(F.interpolate(_image(padding.hold(x)), scale_factor=(1, factor), mode="bilinear"))
 
 
+def _masked_batch_norm(norm: Any, x: Tensor, mask: Tensor) -> Tensor:
+    """BatchNorm of the real frames with no shape that depends on their number, as CUDA graphs need."""
+    count = mask.sum()
+    mean = (x.float() * mask).sum(dim=(0, 1)) / count
+    variance = ((x - mean).square() * mask).sum(dim=(0, 1)) / count
+    with torch.no_grad():
+        norm.running_mean.lerp_(mean, norm.momentum)
+        norm.running_var.lerp_(variance * count / (count - 1).clamp(min=1), norm.momentum)
+        norm.num_batches_tracked += 1
+    return ((x - mean) * (variance + norm.eps).rsqrt() * norm.weight + norm.bias).to(x.dtype)
+
+
 class ConvLayer(nn.Module):
     """Convolution, BatchNorm over the real frames, ReLU. Padding must be zero going in and is coming out.
 
@@ -127,6 +149,8 @@ class ConvLayer(nn.Module):
             y = F.conv2d(_image(x), weight, bias, padding=half)
         if not self.norm.training:
             return padding.zero(_sequence(y).relu())
+        if torch.compiler.is_compiling():
+            return padding.zero(_masked_batch_norm(self.norm, _sequence(y), padding.mask).relu())
         rows = padding.select(_sequence(y))
         if len(rows) == 1:  # BatchNorm refuses to train on a single frame
             return padding.scatter(self.norm(rows.expand(2, -1))[:1].relu())

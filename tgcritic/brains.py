@@ -8,9 +8,10 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
+from singlab.device import to_device
 from singlab.training import distributed
 from singlab.training.brain import BaseBrain
-from tgcritic.data.features import Batch
+from tgcritic.data.windows import Batch
 
 
 class CriticBrain(BaseBrain):
@@ -28,10 +29,12 @@ class CriticBrain(BaseBrain):
 
     def compute_forward(self, batch: Batch, stage: sb.Stage) -> Tensor:
         model = self.modules.model
-        inputs, vectors = batch.inputs.to(self.device, non_blocking=True), batch.song_vector.to(self.device)
+        inputs, vectors = to_device(batch.inputs, self.device), to_device(batch.song_vector, self.device)
         if stage == sb.Stage.TRAIN and hasattr(model.network, "training_loss"):
             # A network with more to learn than the class, as NUS21 has, gives its loss in place of logits.
-            return model.network.training_loss(inputs, model.frontend.normalise(vectors), batch.labels.to(self.device))
+            return model.network.training_loss(
+                inputs, model.frontend.normalise(vectors), to_device(batch.labels, self.device)
+            )
         return model(inputs, vectors)
 
     def compute_objectives(self, logits: Tensor, batch: Batch, stage: sb.Stage) -> Tensor:
@@ -39,7 +42,7 @@ class CriticBrain(BaseBrain):
             return logits
         self.scored = logits if stage != sb.Stage.TRAIN else None
         loss = getattr(self.hparams, "loss", None) or F.cross_entropy
-        return loss(logits, batch.labels.to(self.device)).mean()
+        return loss(logits, to_device(batch.labels, self.device)).mean()
 
     def record(self, outputs: Tensor, batch: Batch, loss: float) -> None:
         self.windows += zip(batch.songs, batch.labels.tolist(), outputs.softmax(dim=1).tolist(), strict=True)

@@ -7,7 +7,6 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from torch.utils.data import DataLoader
 
 from singlab.io.delimited import format_table
 from singlab.io.files import read_json, write_json, write_text
@@ -27,10 +26,6 @@ from tgcritic.evaluation import HEADER, describe_scores, prediction_row, rated_s
 logger = logging.getLogger(__name__)
 
 
-def _as_it_is(batch: Any) -> Any:
-    return batch
-
-
 class SongRecipe(Recipe):
     version_1_keys = {"group_voices": False, "find_copies": False}
 
@@ -46,10 +41,6 @@ class SongRecipe(Recipe):
 
     def make_features(self) -> None:
         logger.info("%s\n%s", self.title, aligned(statistics_table(self.dataset.songs)))
-
-    def whole_batches(self, dataset: Any, batches: Any) -> DataLoader:
-        """For a dataset whose `__getitems__` gives whole batches."""
-        return self.data_loader(dataset, batches, _as_it_is)
 
     def provenance(self) -> dict[str, Any]:
         return {"seen": self.parent.get("seen", {}) | self.dataset.seen()}

@@ -5,6 +5,7 @@ import functools
 import itertools
 import logging
 import time
+from collections import defaultdict
 from collections.abc import Sequence
 from typing import Any, ClassVar, Literal, Self
 
@@ -14,13 +15,14 @@ from pydantic import PositiveFloat, model_validator
 from torch import Tensor
 from torch.utils.data import DataLoader
 
-from singlab.device import pick_precision
+from singlab.device import pick_precision, to_device
 from singlab.errors import InputError
 from singlab.io.files import remove
 from singlab.limits import Count, Size
 from singlab.training import distributed
 from singlab.training.brain import BaseBrain
 from singlab.training.keys import RunKeys
+from singlab.training.loading import make_loader
 from singlab.training.run import CHECKPOINTS, Run, checkpoint_folders, saved_epochs, trained_epochs
 from singlab.training.settings import Settings
 from singlab.training.splits import SPLITS
@@ -28,7 +30,8 @@ from tgcritic.assessment import Assessment
 from tgcritic.brains import CriticBrain
 from tgcritic.data.corpus import Song
 from tgcritic.data.dataset import Dataset, SongKeys, with_classes
-from tgcritic.data.features import Example, RandomWindows, Windows, cached_examples
+from tgcritic.data.features import Example, cached_examples
+from tgcritic.data.windows import Embeddings, Item, RandomWindows, Windows, in_batches
 from tgcritic.models import QualityModel
 from tgcritic.song_recipe import RatingRecipe
 from tgcritic.timbre.source import EncoderSource
@@ -49,6 +52,7 @@ class CriticKeys(SongKeys):
     batches_per_epoch: Count | None
     select_by: Literal["accuracy", "loss"]
     training_frames: Size
+    validation_windows: Count | None = 8000  # the most in an epoch: half as many as the paper trains on
     timbre_encoder: str = "auto"
     score_thresholds: tuple[float, float] | None = None
 
@@ -91,7 +95,7 @@ class CriticRecipe(RatingRecipe):
         parts = [getattr(self.model.network, name, None) for name in ("branch", "timbre")]
         self.two_steps = self.keys.strategy == "two_step" and None not in parts and self.keys.number_of_epochs > 0
         self.first_step = self.model.network.first_step() if self.two_steps else self.model.network
-        self.embeddings: dict[str, list[Tensor]] = {}
+        self.embeddings: dict[str, list[np.ndarray]] = {}
 
     def classed(self) -> tuple[Dataset, list[float] | None]:
         """The dataset with a class for each song, and the thresholds that cut any scores into those."""
@@ -169,20 +173,23 @@ class CriticRecipe(RatingRecipe):
         model = QualityModel(self.model.frontend, self.first_step, self.model.decoder)
         return self.brain_for(run, {"model": model}, self.title)
 
+    def scoring_windows(self, split: str) -> tuple[Windows, list[list[Item]]]:
+        """The windows that score each song. Validation takes at most `validation_windows` of them."""
+        windows = Windows(self.examples[split], self.model, self.model.decoder.frames, self.model.decoder.hop)
+        return windows, windows.spread(self.keys.validation_windows if split == "valid" else None)
+
     def batches_of(self, split: str) -> DataLoader:
-        """Training draws windows at random. Validation and the test take every scoring window of every song."""
-        keys, decoder, examples = self.keys, self.model.decoder, self.examples[split]
-        embeddings = self.embeddings.get(split, ())
+        """Training draws windows at random. In the second step, their embeddings stand in for them."""
+        keys, examples = self.keys, self.examples[split]
+        items: Any
         if split == "train":
-            drawn = RandomWindows(len(examples), self.batches_per_epoch, keys.batch_size, keys.seed)
-            return self.whole_batches(
-                Windows(examples, self.model, keys.training_frames, TRAINING_HOP, embeddings), drawn
-            )
-        windows = Windows(examples, self.model, decoder.frames, decoder.hop, embeddings)
-        every = windows.everywhere()
-        return self.whole_batches(
-            windows, [every[i : i + keys.batch_size] for i in range(0, len(every), keys.batch_size)]
-        )
+            windows = Windows(examples, self.model, keys.training_frames, TRAINING_HOP)
+            items = RandomWindows(len(examples), self.batches_per_epoch, keys.batch_size, keys.seed)
+        else:
+            windows, by_song = self.scoring_windows(split)
+            items = in_batches(list(itertools.chain(*by_song)), keys.batch_size)
+        dataset = Embeddings(examples, self.embeddings[split]) if split in self.embeddings else windows
+        return make_loader(dataset, items, keys, every_epoch=split != "test")
 
     def second_step_brain(self, run: Run) -> CriticBrain:
         """Trains a new head and the Timbre Branch on the first step's frozen branch, whose outputs it computes once.
@@ -200,7 +207,7 @@ class CriticRecipe(RatingRecipe):
         brain.earlier_epochs = first["epochs"]
         brain.freeze(self.model.network.branch)
         if not run.test_only and trained_epochs(second.folder) < self.keys.number_of_epochs:
-            self.embeddings = {split: self._embed(self.examples[split]) for split in ("train", "valid")}
+            self.embeddings = {split: self._embed(split) for split in ("train", "valid")}
         return brain
 
     def train(self, run: Run) -> BaseBrain | None:
@@ -220,20 +227,25 @@ class CriticRecipe(RatingRecipe):
         return super().test(run, brain)
 
     @torch.no_grad()
-    def _embed(self, examples: Sequence[Example]) -> list[Tensor]:
-        """The frozen branch's output for each scoring window, computed once for the whole second step."""
+    def _embed(self, split: str) -> list[np.ndarray]:
+        """The frozen branch's output for each song's scoring windows. Each process takes some of the songs."""
+        windows, by_song = self.scoring_windows(split)
+        own = by_song[distributed.rank() :: distributed.size()]
+        batches = [batch for items in own for batch in in_batches(items, self.keys.batch_size)]
         self.model.eval()
-        features = (example.features() for example in examples)
-        batches = (self.model.windows(one, self.model.decoder.starts(one.voicing)) for one in features)
-        return [torch.cat([self.model.network.embed(batch).cpu() for batch in own]) for own in batches]
+        parts: dict[int, list[Tensor]] = defaultdict(list)
+        for batch in make_loader(windows, batches, self.keys, every_epoch=False):
+            parts[batch.songs[0]].append(self.model.network.embed(to_device(batch.inputs, self.model.frontend.device)))
+        found = dict(distributed.gathered([(song, torch.cat(rows).cpu().numpy()) for song, rows in parts.items()]))
+        return [found[song] for song in range(len(by_song))]
 
     def assessed(self, brain: CriticBrain) -> list[tuple[Song, Assessment]]:
         brain.test(self.batches_of("test"))
         pairs, decoder = [], self.model.decoder
         for index, windows in itertools.groupby(brain.windows, lambda window: window[0]):
             example = self.examples["test"][index]
-            probabilities, features = np.array([own for *_, own in windows]), example.features()
-            pairs.append((example.song, decoder(probabilities, decoder.starts(features.voicing), features.duration)))
+            probabilities, song = np.array([own for *_, own in windows]), example.song
+            pairs.append((song, decoder(probabilities, decoder.starts(example.voicing), song.recording.duration)))
         return pairs
 
     def data_facts(self) -> dict[str, Any]:

@@ -16,6 +16,7 @@ from singlab.io.cache import Cache, Recording, mapped
 from singlab.parallel import parallel_map
 from singlab.registry import describe
 from singlab.segments import IGNORE_INDEX, crop, to_frames
+from singlab.training.loading import Batches, HeldRows
 
 
 @dataclass(frozen=True)
@@ -39,7 +40,7 @@ class Example:
 
 class Batch(NamedTuple):
     utterances: list[Utterance]
-    features: Tensor  # (batch, frames, size)
+    features: Tensor  # (batch, frames, size); on the device already, if that holds them
     lengths: Tensor  # frames, as integers; stays on the CPU
     targets: Tensor  # (batch, frames), IGNORE_INDEX where padded or ignored
 
@@ -63,16 +64,31 @@ def cached_examples(utterances: Sequence[Utterance], model: PhonationModel, cach
     return examples
 
 
-@dataclass(frozen=True)
-class Collate:
-    stride: int
+class PaddedBatches(Batches):
+    """Items are places in `examples`. A batch is padded to a multiple of `stride` frames."""
 
-    def __call__(self, examples: Sequence[Example]) -> Batch:
+    def __init__(self, examples: Sequence[Example], size: int, stride: int) -> None:
+        self.examples, self.size, self.stride = examples, size, stride
+        self.held_bytes = 4 * size * sum(example.frames for example in examples)
+        self.held: HeldRows | None = None
+
+    def hold(self, device: torch.device) -> None:
+        lengths = [example.frames for example in self.examples]
+        self.held = HeldRows((example.features() for example in self.examples), lengths, self.size, device)
+        self.held_targets = [example.targets().astype(np.int8) for example in self.examples]
+
+    def __getitems__(self, items: Sequence[int]) -> Batch:
+        examples = [self.examples[item] for item in items]
         lengths = [example.frames for example in examples]
-        shape = len(examples), max(lengths) + -max(lengths) % self.stride
-        rows = [example.features() for example in examples]
-        features, targets = np.zeros((*shape, rows[0].shape[1]), np.float32), np.full(shape, IGNORE_INDEX)
-        for i, example in enumerate(examples):
-            features[i, : example.frames], targets[i, : example.frames] = rows[i], example.targets()
+        frames = max(lengths) + -max(lengths) % self.stride
+        targets = np.full((len(items), frames), IGNORE_INDEX)
+        for row, item, example in zip(targets, items, examples, strict=True):
+            row[: example.frames] = example.targets() if self.held is None else self.held_targets[item]
+        if self.held is None:
+            features = torch.zeros(len(items), frames, self.size)
+            for row, example in zip(features.numpy(), examples, strict=True):
+                row[: example.frames] = example.features()
+        else:
+            features = self.held.take(items, np.arange(frames))
         utterances = [example.utterance for example in examples]
-        return Batch(utterances, torch.from_numpy(features), torch.tensor(lengths), torch.from_numpy(targets))
+        return Batch(utterances, features, torch.tensor(lengths), torch.from_numpy(targets))

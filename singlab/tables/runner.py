@@ -21,15 +21,20 @@ from singlab.training.run import Run
 logger = logging.getLogger(__name__)
 
 
-def _on_gpu(table: Table) -> bool:
-    return torch.cuda.is_available() and table.spec.overrides.get("device") != "cpu"
+def _devices(table: Table) -> set[str]:
+    """What the rows ask for."""
+    return {table.settings(Job(row, table.spec.seeds[0])).keys.device for row in table.spec.rows}
+
+
+def _on_gpu(devices: set[str]) -> bool:
+    return torch.cuda.is_available() and devices != {"cpu"}
 
 
 def run_job(table: Table, index: int) -> Run:
     """One job, after any unfinished runs that it builds on."""
     if not 0 <= index < len(table.jobs):
         raise InputError(f"--index {index}: the table has {len(table.jobs)} jobs, counted from 0")
-    if table.quick and not _on_gpu(table):
+    if table.quick and not _on_gpu({table.settings(table.jobs[index]).keys.device}):
         # Small models gain little from threads. The count changes rounding, so it never depends on --jobs.
         torch.set_num_threads(1)
     run = table.result(table.jobs[index], train=True)
@@ -39,8 +44,10 @@ def run_job(table: Table, index: int) -> Run:
 
 def slots(table: Table, jobs: int | None) -> list[dict[str, str]]:
     """The environment of each job that may run at once: one per GPU, or one per core for shrunk models."""
-    if not _on_gpu(table):
+    if not _on_gpu(devices := _devices(table)):
         return [{}] * (jobs or (min(cores(), 16) if table.quick else 1))
+    if any(device.startswith("cuda:") for device in devices):  # a GPU's number holds only while all are visible
+        return [{}] * (jobs or 1)
     visible = os.environ.get("CUDA_VISIBLE_DEVICES")
     gpus = (visible.split(",") if visible else [str(i) for i in range(torch.cuda.device_count())])[
         : torch.cuda.device_count()

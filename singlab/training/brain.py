@@ -28,12 +28,14 @@ from singlab.device import pick_device, pick_precision
 from singlab.errors import InputError, suggestion
 from singlab.io.files import remove_partials
 from singlab.model_folder import PARTS
+from singlab.precision import keep_rnns_out_of_fp16, with_tf32
 from singlab.training import distributed
 from singlab.training.checkpoints import AtomicCheckpointer
-from singlab.training.compiling import compile_in_place, uncompiled
+from singlab.training.compiling import begin_step, compile_in_place, uncompiled
 from singlab.training.history import History, describe_epoch
 from singlab.training.loggers import TrainLog
 from singlab.training.run import CHECKPOINTS, Run, merit, trained_epochs
+from singlab.training.running_mean import RunningMean
 from singlab.training.schedules import make_schedule
 
 logger = logging.getLogger(__name__)
@@ -78,6 +80,8 @@ class BaseBrain(sb.Brain):
         }
         checkpointer = AtomicCheckpointer(run.folder / CHECKPOINTS)
         super().__init__(modules, hparams["opt_class"], None, options, checkpointer)
+        if device.type == "cuda":
+            keep_rnns_out_of_fp16(self.modules)
         self.hparams = HParams(**hparams)
         self.epoch_counter = EpochCounter(self.keys.number_of_epochs)
         self.log, self.earlier_epochs = TrainLog(hparams.get("train_logger")), 0
@@ -120,8 +124,9 @@ class BaseBrain(sb.Brain):
         self, name: str, make: Callable[..., torch.optim.Optimizer], parameters: Iterable[nn.Parameter]
     ) -> torch.optim.Optimizer:
         """An optimizer that is saved with the checkpoints."""
-        fused = inspect.signature(make).parameters.get("fused")
-        options = {"fused": True} if self.device == "cpu" and fused and fused.default is None else {}
+        arguments = inspect.signature(make).parameters
+        chosen = any(arguments[key].default for key in ("foreach", "differentiable") if key in arguments)
+        options = {"fused": True} if "fused" in arguments and arguments["fused"].default is None and not chosen else {}
         try:
             optimizer = make([p for p in parameters if p.requires_grad], **options)
         except (TypeError, ValueError) as error:
@@ -167,11 +172,11 @@ class BaseBrain(sb.Brain):
 
     def train(self, train_set: DataLoader, valid_set: DataLoader) -> None:
         """Runs the epochs that remain."""
-        train_set, valid_set = distributed.shared(train_set), distributed.shared(valid_set, whole=True)
-        self.train_sampler: Any = train_set.batch_sampler
+        self.train_set = distributed.shared(train_set)
+        self.train_sampler: Any = self.train_set.batch_sampler
         self.batches_per_epoch = min(len(train_set), self.debug_batches if self.debug else len(train_set))
         try:
-            self.fit(self.epoch_counter, train_set, valid_set)
+            self.fit(self.epoch_counter, self.train_set, distributed.shared(valid_set, whole=True))
         finally:
             self.history.close()
 
@@ -181,7 +186,11 @@ class BaseBrain(sb.Brain):
             seed = int(np.random.SeedSequence([self.keys.seed, epoch or 0, distributed.rank()]).generate_state(1)[0])
             for reseed in (random.seed, np.random.seed, torch.manual_seed):
                 reseed(seed)
-            self.train_figures, self._started = {}, time.perf_counter()
+            self.train_figures, self._train_loss, self._started = {}, RunningMean(), time.perf_counter()
+
+    def _fit_train(self, train_set: DataLoader, epoch: int, enable: bool) -> None:
+        with with_tf32(self.device_type == "cuda" and self.precision != "fp32"):
+            super()._fit_train(train_set, epoch, enable)
 
     def on_fit_batch_start(self, batch: Any, should_step: bool) -> None:
         for layer in self.frozen:
@@ -195,6 +204,7 @@ class BaseBrain(sb.Brain):
 
     def fit_batch(self, batch: Any) -> Tensor:
         should_step = self.step == self.accumulated_batches[-1]
+        begin_step(self.keys)
         self.on_fit_batch_start(batch, should_step)
         with self.training_ctx:
             outputs = self.compute_forward(batch, sb.Stage.TRAIN)
@@ -211,21 +221,36 @@ class BaseBrain(sb.Brain):
         """Runs between a training batch's `compute_forward` and `compute_objectives`, outside mixed precision."""
 
     def backward(self, loss: Tensor, optimizer: torch.optim.Optimizer, weight: float = 1) -> Tensor:
-        """Adds `weight` times the gradients of `loss` to that optimizer's alone. A NaN loss stops the run."""
+        """Adds `weight` times the gradients of `loss` to that optimizer's alone. Returns the whole batch's loss."""
         if loss.numel() != 1:
             raise InputError(f"the Brain's loss must be one number, not of shape {tuple(loss.shape)}; take its mean")
         part = self.train_sampler.weights[self.step - 1] * distributed.size()  # this process's, of the batch
         loss = loss * part
         own = _parameters(optimizer) if len(self.optimizers_dict or ()) > 1 else None
         (self.scalers.get(optimizer) or self.scaler).scale(loss * weight).backward(inputs=own)
-        value = distributed.mean_of(loss).cpu()
-        self._require_finite({"training loss": float(value)})
+        return distributed.mean_of(loss)
+
+    def follow(self, mean: RunningMean, loss: Tensor) -> float:
+        """Adds this step's `loss` to the epoch's `mean`, and returns that. A NaN stops the run.
+
+        Only an epoch's last step waits for the GPU. That is before anything is saved.
+        """
+        mean.add(loss)
+        value = mean.read(wait=self.step == self.batches_per_epoch)
+        self._require_finite({"training loss": value})
         return value
+
+    def update_average(self, loss: Tensor, avg_loss: float) -> float:
+        if torch.is_grad_enabled():  # in training
+            return self.follow(self._train_loss, loss)
+        return super().update_average(loss, avg_loss)
 
     def step_with(self, optimizer: torch.optim.Optimizer) -> None:
         """One step on the gradients that have been gathered. The fp16 scaler may skip it."""
         parameters, scaler = _parameters(optimizer), (self.scalers.get(optimizer) or self.scaler)
         distributed.share_gradients(parameters)
+        if all(parameter.grad is None for parameter in parameters):  # such as VD-RANN's, on a batch of rests
+            return
         if self.keys.max_grad_norm is not None:
             scaler.unscale_(optimizer)
             nn.utils.clip_grad_norm_(parameters, self.keys.max_grad_norm)

@@ -2,7 +2,7 @@
 
 import os
 import shutil
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, nullcontext
 
 import torch
@@ -11,14 +11,35 @@ from torch import nn
 from singlab.errors import InputError
 from singlab.training.keys import RunKeys
 
+VERSIONS_OF_A_LAYER = 64  # torch's limit is 8, and P-Net has more widths of one class than that
+
+
+def _regions(module: nn.Module) -> Iterator[nn.Module]:
+    """The largest parts that hold no RNN, which torch cannot compile. A stock layer alone gains nothing."""
+    callable_whole = type(module).forward is not nn.Module.forward  # unlike a plain list of modules
+    if not callable_whole or any(isinstance(layer, nn.RNNBase) for layer in module.modules()):
+        for child in module.children():
+            yield from _regions(child)
+    elif any(module.children()) or not type(module).__module__.startswith("torch."):
+        yield module
+
 
 def compile_in_place(modules: Sequence[nn.Module], keys: RunKeys) -> None:
     """In place, so that the weights keep their names in checkpoints and model folders."""
     if not any(map(shutil.which, [os.environ["CXX"]] if "CXX" in os.environ else ["g++", "clang++", "cl"])):
         raise InputError("--compile needs a C++ compiler, such as g++, on PATH or in CXX")
+    config = torch._dynamo.config
+    config.recompile_limit = max(config.recompile_limit, VERSIONS_OF_A_LAYER)
     dynamic = keys.compile_using_dynamic_shape_tracing or None  # None: once a second shape has been seen
     for module in modules:
-        module.compile(mode=keys.compile_mode, fullgraph=keys.compile_using_fullgraph, dynamic=dynamic)
+        for region in _regions(module):
+            region.compile(mode=keys.compile_mode, fullgraph=keys.compile_using_fullgraph, dynamic=dynamic)
+
+
+def begin_step(keys: RunKeys) -> None:
+    """Tells CUDA graphs that the last step's outputs may now be overwritten."""
+    if keys.compile:
+        torch.compiler.cudagraph_mark_step_begin()
 
 
 def uncompiled(keys: RunKeys) -> AbstractContextManager:

@@ -17,20 +17,34 @@ from singlab.errors import InputError
 
 Result = TypeVar("Result")
 PATIENCE = timedelta(days=2)  # the others wait while the main process prepares a whole corpus
+STEP_PATIENCE = timedelta(minutes=30)  # for the gradients of a process that may have died on another machine
 
 _alone = False
+_patient: Any = None  # the group that exchanges Python objects, on the CPU
 
 
-def join(device: torch.device) -> None:
-    """Does nothing outside `torchrun`."""
-    if "RANK" not in os.environ or "LOCAL_RANK" not in os.environ or dist.is_initialized():
+@contextmanager
+def joined(device: torch.device) -> Iterator[None]:
+    """Does nothing outside `torchrun`. A process that fails leaves at once, and torchrun then ends the others."""
+    global _patient
+    if "RANK" not in os.environ or "LOCAL_RANK" not in os.environ:
+        yield
         return
-    if device.type == "cuda":
-        torch.cuda.set_device(device)
-    dist.init_process_group("cpu:gloo,cuda:nccl" if device.type == "cuda" else "gloo", timeout=PATIENCE)
+    if not dist.is_initialized():
+        if device.type == "cuda":
+            torch.cuda.set_device(device)
+        dist.init_process_group("cpu:gloo,cuda:nccl" if device.type == "cuda" else "gloo", timeout=STEP_PATIENCE)
+        _patient = dist.new_group(backend="gloo", timeout=PATIENCE)
+        if rank():
+            logging.disable(logging.WARNING)
+    atexit.unregister(dist.destroy_process_group)  # which after a failure can wait for the others for ever
+    try:
+        yield
+    except SystemExit as end:
+        if not end.code:
+            atexit.register(dist.destroy_process_group)
+        raise
     atexit.register(dist.destroy_process_group)
-    if rank():
-        logging.disable(logging.WARNING)
 
 
 def size() -> int:
@@ -65,7 +79,7 @@ def on_main(job: Callable[[], Result]) -> Result:
                 outcome[0] = job()
         except (InputError, OSError) as error:
             outcome[1] = error
-    dist.broadcast_object_list(outcome)
+    dist.broadcast_object_list(outcome, group=_patient)
     if outcome[1] is not None:
         raise SystemExit(1) if rank() else outcome[1]
     return outcome[0]
@@ -75,10 +89,11 @@ def main_first(job: Callable[[], Result]) -> Result:
     """All do `job`, but the others only once the main process has left its work in the cache."""
     own: list[Result] = []
     on_main(lambda: own.append(job()))
-    if own:
-        return own[0]
-    with _by_itself():
-        return job()
+    if not own:
+        with _by_itself():
+            own.append(job())
+    gathered([])  # all go on together
+    return own[0]
 
 
 def gathered(items: list[Result]) -> list[Result]:
@@ -86,7 +101,7 @@ def gathered(items: list[Result]) -> list[Result]:
     if size() == 1:
         return items
     parts: list[Any] = [None] * size()
-    dist.all_gather_object(parts, items)
+    dist.all_gather_object(parts, items, group=_patient)
     return [item for part in parts for item in part]
 
 
@@ -108,9 +123,10 @@ def mean_of(loss: Tensor) -> Tensor:
 def share_gradients(parameters: Sequence[nn.Parameter]) -> None:
     """Gives all the mean of their gradients."""
     if size() > 1:
-        used = parameters[0].new_tensor([parameter.grad is not None for parameter in parameters])
+        used = torch.tensor([float(parameter.grad is not None) for parameter in parameters])
+        add_up([used], 1)  # on the CPU, so that reading it waits for no GPU
         gradients = [torch.zeros_like(p) if p.grad is None else p.grad for p in parameters]
-        add_up([used, *gradients], 1 / size())
+        add_up(gradients, 1 / size())
         for parameter, gradient, wanted in zip(parameters, gradients, used.tolist(), strict=True):
             parameter.grad = gradient if wanted else None
 
@@ -138,5 +154,6 @@ class Share(Sampler[list[Any]]):
 
 
 def shared(loader: DataLoader, whole: bool = False) -> DataLoader:
-    options = {name: getattr(loader, name) for name in ("collate_fn", "num_workers", "generator")}
+    kept = ("collate_fn", "num_workers", "generator", "pin_memory", "persistent_workers", "multiprocessing_context")
+    options = {name: getattr(loader, name) for name in kept}
     return DataLoader(loader.dataset, batch_sampler=Share(loader.batch_sampler or [], whole), **options)

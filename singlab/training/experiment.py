@@ -32,18 +32,18 @@ def _opened(options: Options, in_a_script: bool = False) -> Iterator[tuple[Recip
         import_file(path)
     typed = {key: Typed(value) for key, value in options.overrides.items()}
     settings = load_settings(options.yaml, typed, options.quick)
-    distributed.join(pick_device(settings.keys.device))
-    recipe: Recipe = distributed.main_first(lambda: settings.recipe(settings))
-    if options.prepare_only:
-        yield recipe, None
-        return
-    edited = in_a_script and script_hash() not in {None, *SHIPPED_SCRIPTS}
-    run = recipe.plan(script=code_hashes([], ["__main__"]) if edited else None)
-    run = replace(run, allow_changed_code=options.allow_changed_code, test_only=options.test_only)
-    distributed.on_main(run.clear_if_debug)
-    recipe.check_run(run)
-    with run.claim():
-        yield recipe, run
+    with distributed.joined(pick_device(settings.keys.device)):
+        recipe: Recipe = distributed.main_first(lambda: settings.recipe(settings))
+        if options.prepare_only:
+            yield recipe, None
+            return
+        edited = in_a_script and script_hash() not in {None, *SHIPPED_SCRIPTS}
+        run = recipe.plan(script=code_hashes([], ["__main__"]) if edited else None)
+        run = replace(run, allow_changed_code=options.allow_changed_code, test_only=options.test_only)
+        distributed.on_main(run.clear_if_debug)
+        recipe.check_run(run)
+        with run.claim():
+            yield recipe, run
 
 
 def _all_steps(recipe: Recipe, run: Run | None) -> str:

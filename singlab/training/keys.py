@@ -36,7 +36,7 @@ class RunKeys(BaseModel):
     lr: float = Field(gt=0, allow_inf_nan=False)
     precision: Literal["auto", "fp32", "bf16", "fp16"]
     device: str = "auto"
-    num_workers: int = Field(0, ge=0, le=256)
+    num_workers: int | None = Field(None, ge=0, le=256)  # None: a few, where a GPU would wait for the disk
     max_grad_norm: float | None = Field(None, gt=0)
     pretrained: Path | None = None
     lr_annealing_interval: Literal["auto", "epoch", "step"] = "auto"  # for torch's schedulers

@@ -3,7 +3,7 @@
 import logging
 import time
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, ClassVar
@@ -19,13 +19,14 @@ from singlab.io.cache import Cache
 from singlab.io.files import read_json, remove, write_json
 from singlab.metrics.bootstrap import Resampled
 from singlab.model_folder import PARTS, Model, model_digest
+from singlab.precision import set_tf32
 from singlab.registry import describe
 from singlab.tables.figures import Description
 from singlab.training import distributed
 from singlab.training.brain import BaseBrain
 from singlab.training.keys import RunKeys
 from singlab.training.run import RESULTS, Run, holds_work, read_record, saved_epochs, trained_epochs
-from singlab.training.settings import Settings
+from singlab.training.settings import LATER_KEYS, Settings
 
 logger = logging.getLogger(__name__)
 
@@ -56,8 +57,11 @@ class Recipe(ABC):
         tune_cpu_training()
         settings = self._as_begun(settings)
         self.settings, self.hparams = settings, settings.build()
+        device = pick_device(settings.keys.device)
         for precision in (settings.keys.precision, settings.keys.eval_precision):  # refused before any work
-            pick_precision(precision, pick_device(settings.keys.device))
+            pick_precision(precision, device)
+        if device.type == "cuda":
+            set_tf32(False, False)  # so that features and scores are in true fp32
         if not settings.keys.number_of_epochs and settings.keys.pretrained is None:
             raise InputError("number_of_epochs: 0 tests a pretrained model, but there is none")
         self.keys: Any = settings.keys
@@ -69,10 +73,14 @@ class Recipe(ABC):
         self.inputs = {} if self.keys.pretrained is None else {"pretrained": model_digest(self.keys.pretrained)}
 
     def _as_begun(self, settings: Settings) -> Settings:
-        """A run that was begun in a version 1 folder keeps the split that it had."""
+        """A run that was begun by an earlier version keeps the features and the split that it had."""
         keys, fields = settings.keys, type(settings.keys).model_fields
         record = (folder := keys.output_folder) and read_record(folder)
-        if not folder or not record or record["first_version"] > 1 or not holds_work(folder):
+        if not folder or not record or not holds_work(folder):
+            return settings
+        if record["first_version"] < 3:
+            settings = settings.as_begun(record["identity"])
+        if record["first_version"] > 1:
             return settings
         unset = [key for key in self.version_1_keys if getattr(keys, key) == fields[key].default]
         return replace(settings, keys=keys.model_copy(update={key: self.version_1_keys[key] for key in unset}))
@@ -85,9 +93,12 @@ class Recipe(ABC):
             return model
         model = self.model_class.load(self.keys.pretrained)
         for name in {"frontend", "network"} & self.hparams.keys():
-            asked = self.settings.overridden & {name, *self.settings.uses[name]}
-            if describe(self.hparams[name]) != describe(getattr(model, name)):
-                if asked:
+            asked = self.settings.overrides.keys() & {name, *self.settings.uses[name]}
+            wanted, stored = describe(self.hparams[name]), describe(getattr(model, name))
+            if wanted != stored:
+                for key in LATER_KEYS.keys() & stored["arguments"].keys() - asked:  # the model may be older than it
+                    wanted["arguments"][key] = stored["arguments"][key]
+                if asked and wanted != stored:
                     raise InputError(f"--{min(asked)}: the {name} of {self.keys.pretrained} cannot be changed")
                 logger.info("The %s is that of %s, not the YAML's", name, self.keys.pretrained)
         model.decoder = self.hparams.get("decoder") or model.decoder
@@ -130,11 +141,6 @@ class Recipe(ABC):
     def resampled(cls, folder: Path, path: str) -> Resampled | None:
         """The score at `path` in a run's results, on any selection of the test items."""
         return None
-
-    def data_loader(self, dataset: Any, batches: Any, collate: Callable[[Any], Any]) -> DataLoader:
-        # A generator of its own, or starting the workers would draw from the model's random numbers.
-        workers, generator = self.keys.num_workers, torch.Generator()
-        return DataLoader(dataset, batch_sampler=batches, collate_fn=collate, num_workers=workers, generator=generator)
 
     def plan(
         self, shared_root: Path | None = None, rescore: Path | None = None, script: dict[str, str] | None = None

@@ -20,7 +20,7 @@ from singlab.training.settings import Settings
 
 logger = logging.getLogger(__name__)
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3  # a run begun before 3 knows none of `settings.LATER_KEYS`
 RESULTS_ROOT = Path("results")
 SETTINGS, RESULTS, CHECKPOINTS = "settings.json", "results.json", "checkpoints"
 DEBUG_RESULTS = "debug_results.json"

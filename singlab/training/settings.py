@@ -30,6 +30,8 @@ from singlab.training.yaml_tree import (
 from singlab.validation import explain
 
 LOGGER = "train_logger"
+# Keys and arguments that the shipped YAMLs have gained, each with the value that every earlier run had in effect.
+LATER_KEYS = {"relative_level": False}
 
 
 @dataclass(frozen=True)
@@ -40,7 +42,8 @@ class Settings:
     source: str  # the YAML with its base and its overrides applied, which can be run again
     text: str  # the same with references resolved, less the `late` entries
     values: dict[str, Any]  # the same, as plain data
-    overridden: frozenset[str]
+    overrides: Mapping[str, Any]
+    quick: bool
     uses: Mapping[str, set[str]]  # the keys that each entry refers to
     read: frozenset[str]  # the keys that the recipe and the Brain take
     late: frozenset[str]  # the logger and what else needs the run folder's name, none of which changes the training
@@ -86,7 +89,22 @@ class Settings:
         values = {name: value for name, value in self.values.items() if name not in keys.model_fields}
         values |= self.keys.model_dump(mode="json", exclude=keys.paths(), exclude_defaults=True)
         absent = {name for name in self.recipe.optional_objects if values.get(name) is None}
-        return {name: value for name, value in values.items() if name not in keys.unhashed | absent}
+        return _as_before({name: value for name, value in values.items() if name not in keys.unhashed | absent})
+
+    def as_begun(self, identity: Mapping[str, Any]) -> "Settings":
+        """For a stored run with that `identity`. If it is older than a key, it keeps the value that it had."""
+        lacking = (LATER_KEYS.keys() & self.identity().keys()) - identity.keys() - self.overrides.keys()
+        earlier = {key: LATER_KEYS[key] for key in lacking}
+        return load_settings(self.path, {**self.overrides, **earlier}, self.quick) if earlier else self
+
+
+def _as_before(values: Any) -> Any:
+    """Less the later keys, at any depth, that have the earlier value."""
+    if isinstance(values, list):
+        return list(map(_as_before, values))
+    if not isinstance(values, dict):
+        return values
+    return {key: _as_before(value) for key, value in values.items() if (key, value) not in LATER_KEYS.items()}
 
 
 def _named_class(path: Path, tree: Any, key: str) -> Any:
@@ -155,7 +173,8 @@ def load_settings(name: str | Path, overrides: Mapping[str, Any] | None = None, 
         source=dump(tree, used, path).getvalue(),
         text=text,
         values=values,
-        overridden=frozenset(overrides),
+        overrides=overrides,
+        quick=quick,
         uses={key: own for key, own in uses.items() if key in used},
         read=frozenset(read),
         late=frozenset(set(tree) & (used - early)),

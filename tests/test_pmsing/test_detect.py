@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import torch
-from helpers import ROOT, encode, flags, pmsing, tone
+from helpers import ROOT, encode, flags, pmsing, take, tone
 
 from pmsing import Detector
 from pmsing.data.synthetic.corpus import synthetic_folder
@@ -128,3 +128,22 @@ def test_the_wheel_trains_outside_the_checkout(tiny, tmp_path):
     assert done.returncode == 0, done.stderr
     assert Path(done.stdout.splitlines()[0]).resolve().is_relative_to(tmp_path)
     assert len(list(Path("results/pnet").glob("*/1/model/model.safetensors"))) == 1
+
+
+def test_many_reads_each_open_file_and_array_before_the_caller_moves_on(trained, monkeypatch):
+    monkeypatch.setattr("torch.get_num_threads", lambda: 2)
+    monkeypatch.setattr("torch.set_num_threads", lambda count: None)
+    detector, paths = Detector.load(trained), [Path(f"{seconds}.wav") for seconds in (1, 2, 3)]
+    for path in paths:
+        write_wav(path, take(int(path.stem), 0), 16000)
+
+    def sources():
+        yield from [*paths, "missing.wav"]
+        for path in paths:
+            with path.open("rb") as file:
+                yield file
+
+    found, alone = list(detector.many(sources())), [detector(path) for path in paths]
+    assert isinstance(found.pop(3), InputError)
+    assert [one.duration for one in found] == [1, 2, 3] * 2
+    assert [[s.label for s in one] for one in found] == [[s.label for s in one] for one in alone] * 2

@@ -8,6 +8,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
+from singlab.device import to_device
 from singlab.training import distributed
 from singlab.training.brain import BaseBrain
 
@@ -27,7 +28,8 @@ class TimbreBrain(BaseBrain):
     keys: Any
 
     def compute_forward(self, batch: Tensor, stage: sb.Stage) -> Tensor:
-        return self.modules.model.network(batch.flatten(0, 1).to(self.device)).unflatten(0, batch.shape[:2])
+        windows = to_device(batch, self.device).flatten(0, 1)
+        return self.modules.model.network(windows).unflatten(0, batch.shape[:2])
 
     def compute_objectives(self, embeddings: Tensor, batch: Tensor, stage: sb.Stage) -> Tensor:
         with torch.autocast(self.device_type, enabled=False):

@@ -19,12 +19,14 @@ from singlab.limits import Count, Few
 from singlab.parallel import parallel_map
 from singlab.registry import describe
 from singlab.training import distributed
+from singlab.training.loading import Batches, make_loader
 from singlab.training.run import Run
 from singlab.training.settings import Settings
 from singlab.training.splits import SPLITS
 from tgcritic.data.corpus import Song
 from tgcritic.data.dataset import Dataset, SongKeys
-from tgcritic.data.features import VOICING, RandomWindows, cached_voicing
+from tgcritic.data.features import VOICING, cached_voicing
+from tgcritic.data.windows import RandomWindows
 from tgcritic.models import TimbreModel
 from tgcritic.models.cross import STEP, WINDOW
 from tgcritic.song_recipe import SongRecipe
@@ -42,7 +44,7 @@ class TimbreKeys(SongKeys):
     negatives: Few
 
 
-class Pairs(torch.utils.data.Dataset):
+class Pairs(Batches):
     """Two windows of each singer in a batch, from different songs if there are two: the room must not be the cue."""
 
     def __init__(self, singers: Sequence[Sequence[Take]]) -> None:
@@ -97,9 +99,8 @@ class TimbreRecipe(SongRecipe):
         if training and min(self.keys.batch_size, len(singers)) < 2 * distributed.size():
             raise InputError(f"each of {distributed.size()} processes needs 2 singers of a batch; raise batch_size")
         count, seed = (self.keys.batches_per_epoch, self.keys.seed) if training else (SCORED_BATCHES, 0)
-        return self.whole_batches(
-            Pairs(singers), RandomWindows(len(singers), count, min(self.keys.batch_size, len(singers)), seed)
-        )
+        drawn = RandomWindows(len(singers), count, min(self.keys.batch_size, len(singers)), seed)
+        return make_loader(Pairs(singers), drawn, self.keys, every_epoch=split != "test")
 
     def test(self, run: Run, brain: TimbreBrain) -> dict[str, Any]:
         write_text(run.folder / "splits.csv", self.dataset.splits_csv())

@@ -159,6 +159,11 @@ def test_jobs_spread_over_the_visible_gpus(monkeypatch):
     monkeypatch.setattr("torch.cuda.device_count", lambda: 2)
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "3,5")
     assert [slot["CUDA_VISIBLE_DEVICES"] for slot in runner.slots(table(TABLE, {}), None)] == ["3", "5"]
+    for named in (
+        table(TABLE, {"device": "cuda:1"}),
+        table(TABLE.replace("paper:", "overrides: {device: 'cuda:1'}, paper:"), {}),
+    ):
+        assert runner.slots(named, None) == [{}]  # where cuda:1 is still the second GPU
 
 
 def test_names_stay_text(tmp_path):

@@ -75,3 +75,29 @@ def test_every_recipe_runs_and_resumes_in_two_processes(tiny, lite, keys, annota
     assert results("two")["valid"] == pytest.approx(alone["valid"], abs=2e-3)
     one, two = (load_file(f"{name}/model/model.safetensors") for name in ("one", "two"))
     assert max(float((one[name] - two[name]).abs().mean()) for name in one) < 1e-4
+
+
+FAILING = """
+import os, signal, sys, time, torch.distributed
+from pmsing.brains import DetectionBrain
+from singlab.errors import console
+from singlab.training.options import parse_options
+from singlab.training.experiment import run_recipe
+
+def fit_batch(brain, batch, step=DetectionBrain.fit_batch):
+    if os.environ["RANK"] == "1" and brain.epoch_counter.current == 2:
+        os.kill(os.getpid(), signal.SIGKILL) if sys.argv[1] == "killed" else 1 / 0
+    return step(brain, batch)
+
+DetectionBrain.fit_batch = fit_batch
+torch.distributed.destroy_process_group = lambda: time.sleep(1000)  # as NCCL's can, once a process has failed
+with console():
+    run_recipe(parse_options(sys.argv[2:]))
+"""
+
+
+@pytest.mark.parametrize("how", ["killed", "raises"])
+def test_when_one_process_dies_the_job_ends_with_its_checkpoint(tiny, how):
+    Path("driver.py").write_text(FAILING)
+    done = torchrun("driver.py", how, "pnet_demo", *flags(tiny), "--output_folder=run")
+    assert done.returncode and Path("run/checkpoints/CKPT+epoch-0001/model.ckpt").is_file()

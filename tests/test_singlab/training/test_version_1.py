@@ -111,4 +111,5 @@ def test_its_yamls_load_and_mean_what_todays_do(old):
     for name, identity in json.loads((old[0] / "identities.json").read_text()).items():
         settings = load_settings(old[0] / f"hparams/{name}.yaml")
         identity = {key: value for key, value in identity.items() if key not in settings.keys.unhashed}
-        assert settings.build() and settings.identity() == identity == load_settings(name).identity(), name
+        assert settings.build() and settings.identity() == identity, name
+        assert name == "adapt" or load_settings(name).as_begun(identity).identity() == identity, name  # a new method
