@@ -30,6 +30,7 @@ f_max: 16000           # so that 44.1 kHz and AAC files serve
 win_ms: 25
 hop_ms: 10
 deltas: true           # adds first and second derivatives
+relative_level: true   # so that a recording's gain does not count; false is the paper's, which its tables set
 
 # Network
 depth: 5               # B, the blocks in the encoder and in the decoder
@@ -78,6 +79,7 @@ frontend: !new:pmsing.models.LogMel
   win_ms: !ref <win_ms>
   hop_ms: !ref <hop_ms>
   deltas: !ref <deltas>
+  relative_level: !ref <relative_level>
 
 network: !new:pmsing.models.PNet
   input_size: !ref <frontend.size>

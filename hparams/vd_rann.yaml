@@ -27,6 +27,7 @@ sample_rate: 48000
 n_fft: 2048
 n_mels: 128
 f_max: 16000           # so that 44.1 kHz and AAC files serve
+relative_level: true   # so that a recording's gain does not count; false is the paper's, which its tables set
 
 # Vowel detector
 vowel_range_db: 12     # a vowel is within this of the peak nearby
@@ -58,6 +59,7 @@ frontend: !new:pmsing.models.VowelMel
   n_fft: !ref <n_fft>
   n_mels: !ref <n_mels>
   f_max: !ref <f_max>
+  relative_level: !ref <relative_level>
 
 network: !new:pmsing.models.VDRANN
   input_size: !ref <frontend.size>
@@ -65,6 +67,7 @@ network: !new:pmsing.models.VDRANN
   patch_frames: !ref <patch_frames>
   vowel_range_db: !ref <vowel_range_db>
   vowel_dip_db: !ref <vowel_dip_db>
+  relative_level: !ref <relative_level>
 
 decoder: !new:pmsing.models.FrameDecoder
   min_frames: !ref <min_event_frames>

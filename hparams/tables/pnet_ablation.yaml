@@ -1,7 +1,7 @@
 # Copy this file to write an ablation of your own: a row is a training YAML and the keys that it changes.
 title: "P-Net ablations: the ensemble, the smoothing loss and the layout"
 seeds: [1, 2, 3]
-overrides: {split_by: utterance}   # the authors' protocol
+overrides: {split_by: utterance, relative_level: false}   # as the authors
 compare_with: P-Net
 columns:
   - {name: F-score, value: test.f_score, interval: true}

@@ -1,6 +1,6 @@
 title: "P-Net Lite and pmsing adapt, beside the paper's models"
 seeds: [1, 2, 3]
-overrides: {target_singer: MM, split_by: utterance}   # the authors' protocol
+overrides: {target_singer: MM, split_by: utterance, relative_level: false}   # as the authors
 columns:
   - {name: Source F, value: [test.source.f_score, test.f_score], interval: true}
   - {name: Target F, value: [test.target.f_score, "other_singers.{target_singer}.f_score"], interval: true}

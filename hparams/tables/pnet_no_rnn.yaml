@@ -1,6 +1,6 @@
 title: "P-Net paper, section 4.3: Smoothing-CRNN without its RNN"
 seeds: [1, 2, 3]
-overrides: {split_by: utterance}   # the authors' protocol
+overrides: {split_by: utterance, relative_level: false}   # as the authors
 compare_with: Smoothing-CRNN
 columns:
   - {name: F-score, value: test.f_score, interval: true}

@@ -1,6 +1,6 @@
 title: "P-Net paper, Table 2: the source singer"
 seeds: [1, 2, 3]
-overrides: {split_by: utterance}   # the authors' protocol
+overrides: {split_by: utterance, relative_level: false}   # as the authors
 compare_with: P-Net
 columns:
   - {name: F-score, value: test.f_score, interval: true}

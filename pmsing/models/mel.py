@@ -14,6 +14,7 @@ from singlab.limits import Bands, Milliseconds, Rate, Size
 from singlab.registry import register
 
 FLOOR_DB = -100.0
+DEPTH_DB = 90.0  # below a frame's own level, where `relative_level` cuts its spectrum off
 CONTEXT = 16  # frames
 
 
@@ -41,6 +42,9 @@ class LogMel(Frontend):
     """SpeechBrain's `Fbank`, less its floor at 80 dB under the input's peak, which ties frames to each other.
 
     Frame t is centred on (t + ½)·hop, the middle of the stretch that it labels.
+
+    With `relative_level`, each frame's mels are relative to their sum, so that a recording's gain does not count.
+    The deltas still show how the level changes.
     """
 
     window: Tensor
@@ -56,6 +60,7 @@ class LogMel(Frontend):
         win_ms: Milliseconds = 25,
         hop_ms: Milliseconds = 10,
         deltas: bool = True,
+        relative_level: bool = False,
     ) -> None:
         hop, window = round(sample_rate * hop_ms / 1000), round(sample_rate * win_ms / 1000)
         filters, upper_edges = mel_filters(sample_rate, n_fft, n_mels, f_min, f_max)
@@ -63,7 +68,7 @@ class LogMel(Frontend):
             raise InputError(f"win_ms ({window} samples) must be 1 to {CONTEXT} hops, and fit n_fft ({n_fft})")
         upper_edges = upper_edges.repeat(3 if deltas else 1)
         super().__init__(sample_rate, hop, len(upper_edges), CONTEXT, f_max, upper_edges)
-        self.n_fft, self.n_mels, self.deltas = n_fft, n_mels, deltas
+        self.n_fft, self.n_mels, self.deltas, self.relative_level = n_fft, n_mels, deltas, relative_level
         self.register_buffer("window", torch.hamming_window(window), persistent=False)
         self.register_buffer("filters", filters, persistent=False)
 
@@ -75,10 +80,14 @@ class LogMel(Frontend):
         for frames in padded.unfold(0, length, hop).split(256):  # blocks that stay in the CPU's cache
             spectrum = torch.fft.rfft(frames * self.window, self.n_fft)[:, : len(self.filters)]
             parts.append((spectrum.real.square() + spectrum.imag.square()) @ self.filters)
-        mels = (10 * torch.cat(parts).log10()).clamp(min=FLOOR_DB)
+        power = torch.cat(parts)
+        mels = static = (10 * power.log10()).clamp(min=FLOOR_DB)
+        if self.relative_level:
+            shape = (10 * (power / power.sum(dim=1, keepdim=True)).log10()).clamp(min=-DEPTH_DB)
+            static = torch.where(self.silent(mels)[:, None], FLOOR_DB, shape)
         if not self.deltas:
-            return mels
-        return torch.cat([mels, first := _delta(mels), _delta(first)], dim=1)
+            return static
+        return torch.cat([static, first := _delta(mels), _delta(first)], dim=1)
 
     def silent(self, features: Tensor) -> Tensor:
         return features[..., : self.n_mels].amax(dim=-1) <= FLOOR_DB

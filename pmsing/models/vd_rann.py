@@ -11,6 +11,7 @@ from torch.nn import functional as F
 from pmsing.labels import CLASSES
 from pmsing.models.frontend import Frontend
 from pmsing.models.mel import LogMel
+from singlab.device import to_device
 from singlab.limits import Bands, Few, Rate, Size, Widths
 from singlab.registry import register
 from singlab.segments import runs
@@ -20,6 +21,8 @@ Spans = Sequence[Sequence[tuple[int, int]]]  # for each row of a batch, each seg
 
 VOWEL_BAND = 1000  # Hz. Vowels are strong below this, and fricatives weak.
 QUIETEST_VOWEL_DB = -50.0  # so that a recording of room noise alone has no vowels
+# With `relative_level`, that limit follows the loudest and the quietest frame within this many on either side.
+NEARBY_FRAMES, BELOW_PEAK_DB, ABOVE_NOISE_DB = 250, 30, 20
 
 
 @register("vowel_mel")
@@ -32,8 +35,9 @@ class VowelMel(Frontend):
         n_fft: Size = 2048,
         n_mels: Bands = 128,
         f_max: PositiveFloat = 16_000,
+        relative_level: bool = False,
     ) -> None:
-        mel = LogMel(sample_rate, n_fft, n_mels, f_max=f_max, deltas=False)
+        mel = LogMel(sample_rate, n_fft, n_mels, f_max=f_max, deltas=False, relative_level=relative_level)
         super().__init__(sample_rate, mel.hop_samples, mel.size + 1, mel.context, f_max, mel.upper_edges)
         for name, buffer in mel.state_dict().items():  # the statistics that are stored are this front end's
             mel.register_buffer(name, buffer, persistent=False)
@@ -54,24 +58,33 @@ class VowelMel(Frontend):
         size = hop // step  # the variation is the range within a hop's length, a period of a low voice
         variation = sum(F.max_pool1d(sign * low, size | 1, 1, size // 2) for sign in (1, -1))
         level = F.avg_pool1d(torch.as_tensor(variation), size).T
-        return torch.cat([mels, 20 * level.clamp(min=1e-5).log10()], dim=1)
+        return torch.cat([mels, 20 * level.clamp(min=1e-8 if self.mel.relative_level else 1e-5).log10()], dim=1)
 
     def fit(self, training_features: Iterable[Tensor]) -> None:
         super().fit(training_features)
         self.mean[-1], self.scale[-1] = 0, 1  # the detector's thresholds are in dB
 
 
-def detect_vowels(level_db: np.ndarray, range_db: float, dip_db: float) -> list[tuple[int, int]]:
+def detect_vowels(
+    level_db: np.ndarray, range_db: float, dip_db: float, relative: bool = False
+) -> list[tuple[int, int]]:
     """Where a sigmoid of the level, centred `range_db` below the nearby peak, passes ½.
 
     A vowel also ends at a dip of `dip_db`, which is how a voiced consonant shows.
     """
 
-    def peak(before: int, after: int) -> np.ndarray:
+    def around(before: int, after: int) -> np.ndarray:
         padded = np.pad(level_db, (before, after), mode="edge")
-        return np.lib.stride_tricks.sliding_window_view(padded, before + after + 1).max(axis=1)
+        return np.lib.stride_tricks.sliding_window_view(padded, before + after + 1)
 
-    evidence = 1 / (1 + np.exp(np.maximum(peak(15, 15) - range_db, QUIETEST_VOWEL_DB) - level_db.astype(float)))
+    def peak(before: int, after: int) -> np.ndarray:
+        return around(before, after).max(axis=1)
+
+    quietest: np.ndarray | float = QUIETEST_VOWEL_DB
+    if relative:
+        above_noise = around(NEARBY_FRAMES, NEARBY_FRAMES).min(axis=1) + ABOVE_NOISE_DB
+        quietest = np.maximum(peak(NEARBY_FRAMES, NEARBY_FRAMES) - BELOW_PEAK_DB, np.minimum(above_noise, quietest))
+    evidence = 1 / (1 + np.exp(np.maximum(peak(15, 15) - range_db, quietest) - level_db.astype(float)))
     depth = np.minimum(peak(8, 0), peak(0, 8)) - level_db
     dips = [a + int(depth[a:b].argmax()) for a, b, deep in runs(depth > dip_db) if deep]
     spans: list[tuple[int, int]] = []
@@ -121,10 +134,11 @@ class VDRANN(nn.Module):
         vowel_range_db: NonNegativeFloat = 12,
         vowel_dip_db: PositiveFloat = 1,
         n_classes: Few = len(CLASSES),
+        relative_level: bool = False,
     ) -> None:
         super().__init__()
         self.input_size, self.patch_frames = input_size, patch_frames
-        self.thresholds = vowel_range_db, vowel_dip_db
+        self.thresholds = vowel_range_db, vowel_dip_db, relative_level
         stages = [(ResidualUnit(a, b, 2), AttentionModule(b)) for a, b in zip([1, *widths], widths, strict=False)]
         self.stages = nn.Sequential(*(layer for stage in stages for layer in stage))
         # Time is averaged away but frequency is not: a mode shows in where the energy lies.
@@ -152,9 +166,9 @@ class VDRANN(nn.Module):
         if patches:
             # Repeats round the count up to one of a few shapes, since each shape is compiled anew.
             index = np.resize(patches, (len(patches) + -len(patches) % 16, self.patch_frames))
-            logits = self._classify(x.flatten(0, 1)[torch.from_numpy(index).to(x.device), :-1])[: len(patches)]
+            logits = self._classify(x.flatten(0, 1)[to_device(torch.from_numpy(index), x.device), :-1])[: len(patches)]
             modes = torch.stack([part.mean(dim=0) for part in logits.float().split(counts[1:])]).softmax(dim=-1)
-        return torch.block_diag(table, modes)[torch.from_numpy(owner).to(x.device)]
+        return torch.block_diag(table, modes)[to_device(torch.from_numpy(owner), x.device)]
 
     def _classify(self, patches: Tensor) -> Tensor:
         """(patches, frames, mels) → logits (patches, modes)."""
