@@ -86,14 +86,14 @@ def collect(table: Table, finished: Mapping[str, Run | None], faults: Mapping[st
     """`finished` and `faults` are keyed by the jobs' names."""
     collected, spec = Collected(), table.spec
     statistics: dict[tuple[str, str], Resampled | None] = {}
-    for row in spec.rows:
+    for row in spec.run:
         jobs = [str(Job(row, seed)) for seed in spec.seeds]
         collected.gaps += [f"{job}: {faults.get(job, 'not run yet')}" for job in jobs if finished[job] is None]
         collected.runs[row.name] = runs = [run for job in jobs if (run := finished[job]) is not None]
         collected.results[row.name] = [read_json(run.folder / RESULTS) for run in runs]
     for row in spec.shown:
         for column in spec.columns:
-            runs, results = collected.runs.get(name := row.on(column.test_set), []), collected.results.get(name, [])
+            runs, results = collected.runs.get(name := row.under(column), []), collected.results.get(name, [])
             paths = spec.paths(column, row)
             found = [(run, *hit) for run, own in zip(runs, results, strict=True) if (hit := _value(own, paths))]
             cell = Cell([value for *_, value in found if value is not None], paper=row.paper.get(column.name, ""))

@@ -33,7 +33,7 @@ class Table:
     @property
     def jobs(self) -> list[Job]:
         """Parents first, so that a job seldom waits for another."""
-        rows = sorted(self.spec.rows, key=lambda row: len(self.spec.ancestors(row))) if self.spec.trains else []
+        rows = sorted(self.spec.run, key=lambda row: len(self.spec.ancestors(row))) if self.spec.trains else []
         return [Job(row, seed) for row in rows for seed in self.spec.seeds]
 
     def check(self) -> None:

@@ -1,4 +1,4 @@
-"""From a table's YAML and the command line to its rows, with one for each combination of a sweep."""
+"""From a table's YAML and the command line to its rows, with those that sweeps and columns add."""
 
 import itertools
 import json
@@ -26,13 +26,36 @@ def _named(name: str, values: Mapping[str, Any]) -> str:
     return ", ".join([name, *parts])
 
 
+def _accepted(spec: TableSpec, row: Row, path: Path) -> set[str]:
+    brain = {key: value for key, value in (spec.overrides | row.overrides).items() if key == "brain"}
+    return load_settings(find_yaml(row.base, path.parent), brain).accepted
+
+
+def with_column_overrides(spec: TableSpec, path: Path) -> TableSpec:
+    """Adds a hidden copy of each row that a column's overrides change, in its own keys or in its parent's."""
+    if not (asked := {key for column in spec.columns for key in column.overrides}):
+        return spec
+    accepted = {row.name: _accepted(spec, row, path) for row in spec.rows}
+    if unknown := asked - (known := set().union(*accepted.values())):
+        raise InputError(f"{path}: no row has the key '{min(unknown)}'{suggestion(min(unknown), known)}")
+    rows, copies = {row.name: row.model_copy(update={"copies": {}}) for row in spec.rows}, {}
+    for column, row in itertools.product(spec.columns, rows.values()):
+        free = accepted[row.name] - set(row.overrides)
+        own = {key: value for key, value in column.overrides.items() if key in free}
+        parent = row.parent and rows[row.parent].under(column)
+        if own or parent != row.parent:
+            name = _named(row.name, own) + f", from {parent}" * (parent != row.parent)
+            changes = {"name": name, "parent": parent, "overrides": own | row.overrides, "hidden": True, "copies": {}}
+            row.copies[column.name], copies[name] = name, row.model_copy(update=changes)
+    return spec.model_copy(update={"rows": [*rows.values(), *copies.values()]})
+
+
 def with_sweeps(spec: TableSpec, path: Path) -> TableSpec:
     """A row that starts from a swept one is made for each of that one's combinations, with the same values."""
     made: dict[str, list[Row]] = {}
     accepted: set[str] = set()
     for row in spec.rows:
-        brain = {key: value for key, value in (spec.overrides | row.overrides).items() if key == "brain"}
-        keys = load_settings(find_yaml(row.base, path.parent), brain).accepted if spec.sweep else set()
+        keys = _accepted(spec, row, path) if spec.sweep else set()
         accepted |= keys
         sweep = {key: values for key, values in spec.sweep.items() if key in keys - set(row.overrides)} | row.sweep
         parents: list[Any] = made[row.parent] if row.parent else [None]
@@ -76,7 +99,8 @@ def load_table(name: str, overrides: Mapping[str, str]) -> tuple[Path, TableSpec
     if isinstance(shared := content.get("overrides", {}), Mapping):
         content["overrides"] = {**shared, **typed}
     try:
-        return path, with_sweeps(TableSpec.model_validate(content), path).with_test_sets()
+        spec = with_sweeps(TableSpec.model_validate(content), path).with_test_sets()
+        return path, with_column_overrides(spec, path)
     except pydantic.ValidationError as error:
         known = [*TableSpec.model_fields, *Column.model_fields, *Row.model_fields, "from"]
         raise InputError(f"{path}: {explain(error, known)}") from None

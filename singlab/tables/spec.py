@@ -40,6 +40,7 @@ class Column(_Strict):
     interval: bool = False
     optional: bool = False  # a row whose results lack it has an empty cell, and no gap
     test_set: str | None = None  # one of the table's `test_sets`, in place of the row's own corpus
+    overrides: Overrides = {}  # for this column's runs of every row whose YAML has the key
 
 
 class Row(_Strict):
@@ -53,10 +54,15 @@ class Row(_Strict):
     sweep: Sweep = {}
     family: str = ""  # the row as written, if this is one combination of its sweep
     swept: Overrides = {}  # that combination
+    copies: dict[str, str] = {}  # by column, the hidden row that is this one under the column's overrides
 
     def on(self, test_set: str | None) -> str:
         """The name of the row that holds this model's scores on a test set."""
         return self.name if test_set is None else f"{self.name} on {test_set}"
+
+    def under(self, column: Column) -> str:
+        """The name of the row whose runs fill this one's cell in a column."""
+        return self.copies.get(column.name, self.on(column.test_set))
 
 
 class TableSpec(_Strict):
@@ -88,12 +94,16 @@ class TableSpec(_Strict):
             raise ValueError(f"compare_with: no row '{self.compare_with}'{suggestion(str(self.compare_with), rows)}")
         if unknown := {column.test_set for column in self.columns} - {None, *self.test_sets}:
             raise ValueError(f"test_set: '{unknown.pop()}' is not among the test_sets")
+        by_column = {key for column in self.columns for key in column.overrides}
+        if by_column and (self.test_sets or self.sweep or any(row.sweep for row in self.rows)):
+            raise ValueError("a table whose columns have overrides can have neither a sweep nor test_sets")
         for i, row in enumerate(self.rows):
             if row.parent not in (None, *rows[:i]):
                 raise ValueError(f"{row.name}: from: no row '{row.parent}' stands above it")
             if stray := set(row.paper) - set(columns):
                 raise ValueError(f"{row.name}: paper: no column '{min(stray)}'{suggestion(min(stray), columns)}")
-            if fixed := {"seed", "output_folder"} & {*row.overrides, *self.overrides, *row.sweep, *self.sweep}:
+            keys = {*row.overrides, *self.overrides, *row.sweep, *self.sweep, *by_column}
+            if fixed := {"seed", "output_folder"} & keys:
                 raise ValueError(f"{min(fixed)} is the runner's to set; use seeds, or --out")
         if "debug" in self.overrides:
             raise ValueError("debug: a table has no debug run; use --quick, or debug a row's YAML with its recipe")
@@ -102,6 +112,11 @@ class TableSpec(_Strict):
     @property
     def trains(self) -> bool:
         return not (self.describe_corpus or self.describe)
+
+    @property
+    def run(self) -> list[Row]:
+        """The rows with runs of their own, which one has not if every column takes a copy of it."""
+        return [row for row in self.rows if not row.copies or len(row.copies) < len(self.columns)]
 
     @property
     def shown(self) -> list[Row]:
@@ -130,5 +145,5 @@ class TableSpec(_Strict):
 
     def paths(self, column: Column, row: Row) -> list[str]:
         """The column's paths, with each `{key}` replaced by that override."""
-        values = {**self.overrides, **row.overrides}
+        values = {**self.overrides, **column.overrides, **row.overrides}
         return [re.sub(r"\{(\w+)\}", lambda m: str(values.get(m[1], m[0])), path) for path in column.value]
