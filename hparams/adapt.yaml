@@ -7,9 +7,9 @@ output_folder: null    # null is results/<yaml>/<settings hash>/<seed>
 cache_folder: cache
 seed: 1
 split_seed: null       # null is the pretrained model's
-number_of_epochs: 2    # rounds of labelling and learning; 0 only shifts the features
-batch_size: 256        # crops
-lr: 0.0003
+number_of_epochs: 1    # rounds of labelling and learning; 0 only shifts the features
+batch_size: 16         # crops
+lr: 0.001
 precision: auto        # adapting is always in fp32
 device: auto           # auto, cpu, cuda or cuda:N
 pretrained: null       # required: a model folder
@@ -20,8 +20,10 @@ target_folder: null    # unlabelled audio of any length
 only_mode: null        # a stress test: the target's labels pick out the singing of one mode, and nothing else is heard
 
 shift: true            # moves the features so that the singer's modes centre on those that the model learnt
-steps: 25              # per round
-crop_seconds: 0.16
+even_shares: false     # true takes it that all modes are sung equally often: plain mean subtraction
+steps: 150             # per round
+crop_seconds: 2.56
+dropout: 0.2           # of the features
 tolerance: 0.1         # seconds, on onset and on offset
 
 method: !new:pmsing.self_training.SelfTraining
@@ -31,3 +33,5 @@ method: !new:pmsing.self_training.SelfTraining
   batch_size: !ref <batch_size>
   crop_seconds: !ref <crop_seconds>
   lr: !ref <lr>
+  dropout: !ref <dropout>
+  even_shares: !ref <even_shares>

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from pmsing.adaptation.base import TargetKeys, TargetRecipe
 from pmsing.data.batches import Example
-from pmsing.self_training import MODE_MEANS
+from pmsing.normalisation import MODE_MEANS
 from singlab.device import device_name, pick_device
 from singlab.errors import InputError
 from singlab.segments import runs
@@ -33,7 +33,7 @@ class SelfAdaptationRecipe(TargetRecipe):
             raise InputError("only_mode needs a target_singer, whose labels say where the mode is")
         if self.keys.only_mode not in self.model.modes:
             raise InputError(f"only_mode: expected one of {', '.join(self.model.modes)}, not '{self.keys.only_mode}'")
-        for labelled in self.dataset.part("train", self.target_singers):
+        for labelled in self.target_train:
             example, mode = self.examples[labelled.id], self.model.labels.index(self.keys.only_mode)
             classes = replace(example, utterance=labelled).targets()
             for start, end, kept in runs((classes == mode) | (classes == 0)):
@@ -47,7 +47,7 @@ class SelfAdaptationRecipe(TargetRecipe):
             raise InputError(f"{self.target_name}: has no {self.keys.only_mode} singing")
         device, started = pick_device(self.keys.device), time.perf_counter()
         outcome = self.hparams["method"](self.model.to(device), examples, self.keys.seed)
-        seconds, rounds = time.perf_counter() - started, self.keys.number_of_epochs * outcome.adapted
+        seconds, rounds = time.perf_counter() - started, self.keys.number_of_epochs * outcome.trained
         self.mode_means = self.model.provenance[MODE_MEANS]
         self.facts |= {"device": device_name(device), "precision": "fp32", "epochs": rounds, "best_epoch": rounds}
         self.facts |= {"adapted": outcome.adapted, "seconds": seconds, "seconds_per_epoch": seconds / max(rounds, 1)}

@@ -1,6 +1,6 @@
 title: "P-Net paper, Table 3: source and target singer"
 seeds: [1, 2, 3]
-overrides: {target_singer: MM, split_by: utterance}   # the authors' protocol
+overrides: {target_singer: MM, split_by: utterance, relative_level: false}   # as the authors
 compare_with: P-Net
 columns:
   - {name: Source F, value: [test.source.f_score, test.f_score]}
@@ -18,7 +18,14 @@ rows:
   - name: P-Net
     base: pnet
     paper: {Source F: "0.680", Source error rate: "0.47", Target F: "0.289", Target error rate: "0.75"}
-  - name: AP-Net
+  - name: AP-Net as printed
     base: apnet
     from: P-Net
+    overrides: {discriminator_input: bottleneck}
     paper: {Source F: "0.668", Source error rate: "0.45", Target F: "0.658", Target error rate: "0.46"}
+  - {name: AP-Net, base: apnet, from: P-Net}
+  - {name: P-Net+, base: pnet_plus}
+  - {name: AP-Net+, base: apnet_plus, from: P-Net+}
+note: >
+  As printed, AP-Net's discriminator sees the bottleneck alone; in apnet.yaml it sees the three finest scales and the
+  output. P-Net+ and AP-Net+ are not the paper's.

@@ -2,17 +2,20 @@
 
 import copy
 import logging
-from collections.abc import Mapping
+import math
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 import torch
-from pydantic import Field, model_validator
+from pydantic import Field, NonNegativeFloat, model_validator
 
 from pmsing.data.corpus import Utterance, labels_digest
 from pmsing.data.dataset import Dataset, corpus_of, known_singers, make_dataset, require
+from pmsing.data.loading import load_corpus
 from pmsing.data.unlabelled import read_unlabelled
+from pmsing.labels import MODES
 from pmsing.scoring import Predictions, Scorecard, predict
 from pmsing.training import DetectionKeys, DetectionRecipe
 from singlab.errors import InputError
@@ -27,17 +30,25 @@ from singlab.training.settings import Settings
 logger = logging.getLogger(__name__)
 
 PAPER_TARGET = "MM"
+TARGETS = ("target_singer", "target_folder", "synthetic_target")
 
 
 class TargetKeys(DetectionKeys):
     split_seed: int | None = Field(ge=0)  # type: ignore[assignment]
     target_singer: Names = None
     target_folder: Path | None = None
+    synthetic_target: Literal["microphone", "room", "voice_source", "pitch", "all", "random"] | None = None
+    target_seed: int = Field(0, ge=0)  # of a synthetic target
+    target_shares: tuple[NonNegativeFloat, NonNegativeFloat, NonNegativeFloat] | None = None  # of its three modes
 
     @model_validator(mode="after")
     def _one_target(self) -> Self:
-        if self.target_singer and self.target_folder:
-            raise ValueError("give target_singer or target_folder, not both")
+        if len(given := [key for key in TARGETS if getattr(self, key)]) > 1:
+            raise ValueError(f"give {given[0]} or {given[1]}, not both")
+        if not self.synthetic_target and (self.target_seed or self.target_shares):
+            raise ValueError("target_seed and target_shares describe a synthetic_target, but there is none")
+        if self.target_shares and not 0 < sum(self.target_shares) < math.inf:
+            raise ValueError("target_shares: at least one must be above 0, and all finite")
         return self
 
 
@@ -47,23 +58,38 @@ class TargetRecipe(DetectionRecipe):
             raise InputError("adapting starts from a trained model: pass --pretrained=RUN/model")
         super().__init__(settings)
         self.before = copy.deepcopy(self.model)
-        if self.keys.target_folder is None:
-            self.target_singers = self._target_singers()
-            self.target_name, self.target_test = (
-                "+".join(self.target_singers),
-                self.dataset.part("test", self.target_singers),
-            )
-            require(self.dataset, ["test"], self.target_singers)
-            # Without their segments, so that no label of the target can reach the training.
-            self.unlabelled = [replace(u, segments=()) for u in self.dataset.part("train", self.target_singers)]
-            if not self.unlabelled:
-                raise InputError(
-                    f"{self.target_name}: has one song, which is tested on; adapt to more with --target_folder"
-                )
-        else:
-            self.target_name, self.target_test = self.keys.target_folder.resolve().name, []
+        self.target_train: list[Utterance] = []  # with their labels, as those to test on
+        self.target_test: list[Utterance] = []
+        if self.keys.target_folder is not None:
+            self.target_name = self.keys.target_folder.resolve().name
             self.unlabelled = read_unlabelled(self.keys.target_folder, self.cache)
             self.inputs["target"] = labels_digest(self.unlabelled)
+            return
+        labelled = self._synthetic_target if self.keys.synthetic_target else self._corpus_target
+        self.target_name, self.target_train, self.target_test = labelled()
+        # Without their segments, so that no label of the target can reach the training.
+        self.unlabelled = [replace(utterance, segments=()) for utterance in self.target_train]
+
+    def _corpus_target(self) -> tuple[str, list[Utterance], list[Utterance]]:
+        """The target's name, the utterances to adapt to and those to test on."""
+        singers = self._target_singers()
+        require(self.dataset, ["test"], singers)
+        if not (heard := self.dataset.part("train", singers)):
+            raise InputError(f"{singers[0]}: has one song, which is tested on; adapt to more with --target_folder")
+        return "+".join(singers), heard, self.dataset.part("test", singers)
+
+    def _synthetic_target(self) -> tuple[str, list[Utterance], list[Utterance]]:
+        """The same. Three fifths are adapted to, as of a corpus's singer, and all the others are tested on."""
+        from pmsing.data.synthetic.targets import target_folder  # slow to import
+
+        keys = self.keys
+        if self.model.modes != MODES:
+            raise InputError(f"synthetic_target: sings {', '.join(MODES)}, which are not the model's labels")
+        kind = keys.synthetic_target
+        folder = target_folder(self.cache, kind, keys.target_seed, keys.target_shares, keys.synthetic_size)
+        utterances = list(load_corpus(folder, self.cache).utterances)
+        self.inputs["target"], heard = labels_digest(utterances), len(utterances) * 3 // 5
+        return f"{SYNTHETIC} {kind.replace('_', ' ')}", utterances[:heard], utterances[heard:]
 
     def _dataset(self) -> Dataset:
         """The corpus and its division are the parent's, but for the keys that this run sets."""
@@ -108,17 +134,20 @@ class TargetRecipe(DetectionRecipe):
             raise InputError(f"{self.target_name}: holds no sound to adapt to")
         logger.info("Unlabelled singing of %s: %.0f s", self.target_name, sum(u.duration for u in self.sung))
 
+    def predict_side(self, side: str, brain: Any, utterances: Sequence[Utterance]) -> Predictions:
+        """By the adapted model, on the `source` or the `target`."""
+        return self.predict(brain, utterances)
+
     def score(self, card: Scorecard, run: Run, brain: Any) -> tuple[dict[str, Any], dict[str, Predictions]]:
         self.before.to(self.model.frontend.mean.device)
         results: dict[str, Any] = {"before": {"target": None}, "test": {"target": None}}
         sets = {}
         for side, utterances in (("source", self.dataset.part("test")), ("target", self.target_test)):
             for moment in ("before", "test") if utterances else ():
-                found = (
-                    self.predict(brain, utterances)
-                    if moment == "test"
-                    else predict(self.before, self.batches(utterances))
-                )
+                if moment == "before":
+                    found = predict(self.before, self.batches(utterances))
+                else:
+                    found = self.predict_side(side, brain, utterances)
                 sets[f"{moment}_{side}"] = found
                 results[moment][side] = card.add(f"{moment}.{side}", found, dcase=moment == "test")
         results["recovered"] = results["gain"] = None

@@ -20,6 +20,12 @@ class SingerDiscriminator(nn.Module):
         return [judge(frames)[:, 0].float() for judge, frames in zip(self.judges, embeddings, strict=True)]
 
 
-def singer_loss(logits: Sequence[Tensor], source: bool) -> Tensor:
-    """A term of Eq. 6 or 7: -log D if the frames should pass for the source's, or else -log(1 - D)."""
-    return torch.stack([F.softplus(-x if source else x).mean() for x in logits]).mean()
+def singer_loss(logits: Sequence[Tensor], source: bool, weights: Sequence[Tensor] | None = None) -> Tensor:
+    """A term of Eq. 6 or 7: -log D if the frames should pass for the source's, or else -log(1 - D).
+
+    With `weights`, which are relative, some frames count more than others.
+    """
+    losses = [F.softplus(-x if source else x) for x in logits]
+    if weights is not None:
+        losses = [loss * own / own.mean().clamp(min=1e-6) for loss, own in zip(losses, weights, strict=True)]
+    return torch.stack([loss.mean() for loss in losses]).mean()

@@ -7,7 +7,7 @@ from pathlib import Path
 from pmsing.data.batches import cached_examples
 from pmsing.data.unlabelled import read_unlabelled
 from pmsing.detector import Detector
-from pmsing.self_training import LEAST_SECONDS, Outcome, SelfTraining, least_share
+from pmsing.self_training import Outcome, SelfTraining
 from singlab.errors import InputError
 from singlab.io.cache import Cache
 
@@ -29,8 +29,8 @@ def adapt_to_folder(detector: Detector, folder: Path, out: Path) -> Outcome:
     logger.info("Heard: %s", ", ".join(f"{seconds:.0f} s {mode}" for mode, seconds in outcome.seconds.items()))
     if outcome.adapted:
         model.provenance["adapted_to"] = folder.resolve().name
-    else:
-        needed = f"{LEAST_SECONDS} s and {least_share(model):.0%} of the singing"
-        logger.warning("The model is saved unchanged: to adapt, it must hear each mode for %s.", needed)
+    if not outcome.trained:
+        changed = "Only its normalisation has changed" if outcome.shifted else "The model is saved unchanged"
+        logger.warning("%s. To learn the voice as well, it must hear several seconds of each mode.", changed)
     model.save(out.resolve(), model.provenance)
     return outcome

@@ -36,8 +36,8 @@ def test_a_fourth_mode_from_training_to_the_report(lite, monkeypatch):
     assert list(found.seconds_by_mode()) == FOUR and found.plot()
     assert [row[0] for row in findings(found, utterance.segments).tables[0].rows] == FOUR
 
-    monkeypatch.setattr("pmsing.self_training.LEAST_SHARE", 0)
-    monkeypatch.setattr("pmsing.self_training.LEAST_SECONDS", 0)
+    monkeypatch.setattr("pmsing.normalisation.LEAST_SHARE", 0)
+    monkeypatch.setattr("pmsing.normalisation.LEAST_SECONDS", 0)
     adapted, results = train("adapt", {"cache_folder": lite["cache_folder"], "pretrained": folder, "steps": 1})
     assert results["adapted"] and list(Detector.load(adapted).model.modes) == FOUR
 

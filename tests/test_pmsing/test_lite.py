@@ -101,11 +101,11 @@ def test_lite_learns_and_adapts_without_the_targets_labels(lite, device, monkeyp
     recipe = make_recipe("adapt", own)
     assert recipe.unlabelled and not any(utterance.segments for utterance in recipe.unlabelled)
     # Whether a small model hears enough of each mode is a matter of rounding, so the guard is tested on its own.
-    monkeypatch.setattr("pmsing.self_training.LEAST_SECONDS", 0)
-    monkeypatch.setattr("pmsing.self_training.LEAST_SHARE", 0)
+    monkeypatch.setattr("pmsing.normalisation.LEAST_SECONDS", 0)
+    monkeypatch.setattr("pmsing.normalisation.LEAST_SHARE", 0)
     adapted, results = train("adapt", own)
     assert results["adapted"] and weights(adapted) != weights(folder)
-    monkeypatch.setattr("pmsing.self_training.LEAST_SHARE", 0.34)
+    monkeypatch.setattr("pmsing.normalisation.LEAST_SHARE", 0.34)
     same, results = train("adapt", own | {"only_mode": "pressed"})
     assert results["gain"] == 0 and weights(same) == weights(folder)
 

@@ -4,6 +4,8 @@ Comparisons in the docs run on it, so its defaults are fixed and a test pins its
 """
 
 import logging
+from collections.abc import Callable, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -16,9 +18,12 @@ from singlab.io.cache import Cache
 from singlab.io.corpora import SYNTHETIC_MARKER
 from singlab.io.files import write_json
 from singlab.parallel import parallel_map
+from singlab.segments import Segment
 from singlab.voice import SAMPLE_RATE, Room, Voice, sing
 
 logger = logging.getLogger(__name__)
+
+Take = tuple[np.ndarray, list[Segment]]
 
 VERSION = 1  # part of the cache key: raise it with any change to the sound
 UTTERANCES_PER_SONG = 15
@@ -86,15 +91,27 @@ def synthetic_folder(cache: Cache, seed: int = 0, size: float = 1.0, flow: bool 
 
 def generate(folder: Path, seed: int, size: float, flow: bool) -> None:
     logger.info("Making the synthetic corpus (once)")
+    for place, (name, count) in enumerate(UTTERANCES.items()):
+        write_singer(folder, name, SINGERS[name], count * size, [seed, place], partial(perform, flow=flow))
 
-    def record(job: tuple[str, int]) -> tuple[str, dict[str, Any]]:
-        name, index = job
-        singer, song = SINGERS[name], index // UTTERANCES_PER_SONG
-        entropy = [seed, list(SINGERS).index(name), song + 1]
-        key, gain_db = np.random.default_rng(entropy).uniform(-1, 1, 2) * (3, 4)
-        rng = np.random.default_rng([*entropy, index + 1])
-        controls, segments = phrase(singer, singer.pitch + round(key), gain_db, rng, flow)
-        samples = singer.room.record(sing(singer.voice, controls, rng), rng)
+
+def perform(singer: Singer, key: float, gain_db: float, rng: np.random.Generator, flow: bool = False) -> Take:
+    """A phrase before it meets the room."""
+    controls, segments = phrase(singer, key, gain_db, rng, flow)
+    return sing(singer.voice, controls, rng), segments
+
+
+def write_singer(
+    folder: Path, name: str, singer: Singer, utterances: float, seeds: Sequence[int], perform: Callable[..., Take]
+) -> None:
+    """One singer's audio and manifest. Each song has a key and a level of its own."""
+
+    def record(index: int) -> tuple[str, dict[str, Any]]:
+        song = index // UTTERANCES_PER_SONG
+        key, gain_db = np.random.default_rng([*seeds, song + 1]).uniform(-1, 1, 2) * (3, 4)
+        rng = np.random.default_rng([*seeds, song + 1, index + 1])
+        dry, segments = perform(singer, singer.pitch + round(key), gain_db, rng)
+        samples = singer.room.record(dry, rng)
         samples /= max(1.0, np.abs(samples).max() / 0.99)
         stem = f"{name}_song{song + 1:02}_{index % UTTERANCES_PER_SONG + 1:02}"
         write_wav(folder / name / f"{stem}.wav", samples, SAMPLE_RATE)
@@ -102,7 +119,6 @@ def generate(folder: Path, seed: int, size: float, flow: bool) -> None:
         lists = dict(zip(LISTS, zip(*rows, strict=True), strict=True))
         return stem, {"wav_path": f"{stem}.wav", "duration": len(samples), **lists}
 
-    for name, count in UTTERANCES.items():
-        jobs = [(name, index) for index in range(max(round(count * size), 5))]
-        write_json(folder / name / f"PMSing_{name}_corrected.json", dict(parallel_map(record, jobs, name)))
-        write_json(folder / name / SYNTHETIC_MARKER, {"version": VERSION, "seed": seed, "size": size})
+    manifest = dict(parallel_map(record, range(max(round(utterances), 5)), name))
+    write_json(folder / name / f"PMSing_{name}_corrected.json", manifest)
+    write_json(folder / name / SYNTHETIC_MARKER, {"version": VERSION, "seed": seeds[0]})

@@ -30,6 +30,12 @@ class Singer:
     level_db: float
     voice: Voice
     room: Room
+    shares: tuple[float, ...] | None = None  # of the events in each mode; None is even
+
+
+def _rest(rng: np.random.Generator) -> int:
+    """The frames of a consonant, or now and then of a breath."""
+    return int(rng.integers(8, 20) if rng.random() < 0.75 else rng.integers(25, 50))
 
 
 def _events(singer: Singer, modes: int, rng: np.random.Generator) -> tuple[list[tuple[int, int, int]], int]:
@@ -40,10 +46,14 @@ def _events(singer: Singer, modes: int, rng: np.random.Generator) -> tuple[list[
     for _ in range(1 + min(rng.negative_binomial(9, 9 / (8 + singer.events)), 13)):
         seconds = np.clip(singer.event_seconds * rng.lognormal(-(0.7**2) / 2, 0.7), 0.06, 6.9)
         start, mode = end, int(rng.integers(modes))
-        if events and rng.random() < LEGATO:
+        if singer.shares is not None:
+            mode = int(rng.choice(modes, p=singer.shares))
+            if events and (mode == events[-1][2] or rng.random() >= LEGATO):
+                start += _rest(rng)
+        elif events and rng.random() < LEGATO:
             mode = (events[-1][2] + int(rng.integers(1, modes))) % modes
         elif events:
-            start += int(rng.integers(8, 20) if rng.random() < 0.75 else rng.integers(25, 50))
+            start += _rest(rng)
         if start + round(seconds * FRAME_RATE) + tail > MAX_FRAMES:
             break
         end = start + round(seconds * FRAME_RATE)

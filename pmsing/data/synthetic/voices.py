@@ -8,6 +8,7 @@ import numpy as np
 from scipy import signal
 
 from pmsing.data.corpus import Utterance
+from pmsing.data.synthetic.corpus import Take
 from pmsing.data.synthetic.phrases import Singer, phrase
 from singlab.io.audio import Audio, write_wav
 from singlab.io.cache import Cache
@@ -39,9 +40,9 @@ def draw_singer(rng: np.random.Generator) -> Singer:
     )
 
 
-def _perform(singer: Singer, rng: np.random.Generator) -> tuple[np.ndarray, list[Segment]]:
+def perform_unevenly(singer: Singer, key: float, gain_db: float, rng: np.random.Generator) -> Take:
     """A phrase with a real voice's unevenness, and at times a long rest before it."""
-    controls, segments = phrase(singer, singer.pitch, 0, rng)
+    controls, segments = phrase(singer, key, gain_db, rng)
     frames = len(controls.f0)
     controls.f0 *= 2 ** (rng.uniform(0, 0.3) * wander(frames, rng.uniform(3, 12), rng) / 12)
     controls.level *= 10 ** (rng.uniform(0, 4) * wander(frames, rng.uniform(8, 40), rng) / 20)
@@ -81,7 +82,8 @@ def random_voices(cache: Cache, count: int, seed: int) -> list[Utterance]:
         logger.info("Making %d synthetic voices (once)", count)
 
         def record(index: int) -> list[tuple[float, float, str]]:
-            dry, segments = _perform(singer := draw_singer(rng := np.random.default_rng([seed, index])), rng)
+            singer = draw_singer(rng := np.random.default_rng([seed, index]))
+            dry, segments = perform_unevenly(singer, singer.pitch, 0, rng)
             samples = Audio(singer.room.record(dry, rng), SAMPLE_RATE).read(RATE)
             write_wav(folder / f"{index}.wav", _recorder(samples, rng), RATE)
             return [(s.onset, s.offset, s.label) for s in segments]

@@ -124,7 +124,7 @@ def test_equation_7_moves_the_target_towards_the_source_and_equation_6_tells_the
 
         @torch.no_grad()
         def measure():
-            frames = [brain._look(batch, decode=True) for batch in (source, target)]
+            frames = [brain._look(batch.features, batch.lengths, decode=True) for batch in (source, target)]
             logits = [torch.stack(brain.modules.discriminator(seen)).mean() for seen, _ in frames]
             return torch.stack([*logits, loss(frames[0][1], source.targets).mean()])
 
