@@ -9,7 +9,7 @@ define train
 	@echo
 endef
 
-.PHONY: demo demo-quality test format
+.PHONY: demo demo-quality test gpu-check format
 
 demo: .venv/installed
 	$(call train,pnet,pnet_demo,demo)
@@ -30,6 +30,9 @@ test: .venv/installed-dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/pytest -n 2
+
+gpu-check: .venv/installed-dev
+	$(BIN)/python benchmarks/gpu_check.py $(ARGS)
 
 format: .venv/installed-dev
 	$(BIN)/ruff check --fix-only .

@@ -7,10 +7,11 @@ import tempfile
 import wave
 from pathlib import Path
 
-from measure import alone, command, in_new_process, seconds_of
+from measure import Row, alone, command, in_new_process, seconds_of
 from training_jobs import corpus_folder
 
 MANY, LONG_MINUTES = 500, 30
+EVENTS = 5  # in an utterance, as in PMSing
 
 
 def joined(sources, path, seconds):
@@ -41,55 +42,70 @@ def save_models(folder):
     from singlab.model_folder import PARTS
     from singlab.training.settings import load_settings
 
-    for yaml in ("pnet_released", "pnet_lite", "tgcritic"):
+    for yaml in ("pnet", "pnet_released", "pnet_lite", "tgcritic"):
         settings = load_settings(yaml)
         settings.recipe.model_class(*map(settings.build().get, PARTS)).save(folder / yaml, {})
-    torch.save(phonation.PlainPNet().state_dict(), folder / "phonation.pt")
-    torch.save(torch.nn.ModuleList([quality.PlainCritic(), quality.cross()]).state_dict(), folder / "quality.pt")
+    for yaml in ("pnet", "pnet_released"):
+        torch.save(phonation.NETWORKS[yaml]().state_dict(), folder / f"{yaml}.pt")
+    torch.save(torch.nn.ModuleList([quality.PlainCritic(), quality.cross()]).state_dict(), folder / "tgcritic.pt")
 
 
-def _commands(task, verb, plain, models, sources, device, sizes):
+def _commands(task, verb, plain, rows, sources, device, sizes):
+    """`rows` gives each title our model and the plain one."""
     with tempfile.TemporaryDirectory() as scratch:
         in_new_process(save_models, folder := Path(scratch))
-        theirs = sys.executable, "-m", f"plain.{plain}", device, folder / f"{plain}.pt"
-        command(*theirs, joined(sources, folder / "first.wav", 10))  # librosa compiles once after its installation
+
+        def theirs(yaml, files):
+            return command(sys.executable, "-m", f"plain.{plain}", device, folder / f"{yaml}.pt", *files)
+
+        layouts = list(dict.fromkeys(layout for _, layout in rows.values()))
+        theirs(layouts[0], [joined(sources, folder / "first.wav", 10)])  # librosa compiles once after its installation
         for name, files in inputs(sources, folder, sizes):
-            baseline = command(*theirs, *files)
-            for title, yaml in models.items():
+            baselines = {layout: theirs(layout, files) for layout in layouts}
+            for title, (yaml, layout) in rows.items():
                 ours = [Path(sys.executable).with_name(task), verb, *files, "--device", device]
-                yield f"{title}, {name}", baseline, command(*ours, "--model", folder / yaml), False
+                yield Row(f"{title}, {name}", baselines[layout], command(*ours, "--model", folder / yaml))
 
 
-def detection(keys, device, sizes):
+def detection(keys, sizes):
     sources = sorted(corpus_folder("pmsing", keys, 1.0).glob("*/*.wav"))
-    models = {"P-Net detection": "pnet_released", "P-Net Lite detection, against plain P-Net": "pnet_lite"}
-    return _commands("pmsing", "detect", "phonation", models, sources, device, sizes)
+    rows = {
+        "P-Net detection": ("pnet", "pnet"),
+        "P-Net (released layout) detection": ("pnet_released", "pnet_released"),
+        "P-Net Lite detection, against plain P-Net (released layout)": ("pnet_lite", "pnet_released"),
+    }
+    return _commands("pmsing", "detect", "phonation", rows, sources, keys["device"], sizes)
 
 
-def scoring(keys, device, sizes):
+def scoring(keys, sizes):
     sources = sorted(corpus_folder("tgcritic", keys, 1.0).glob("audio/*.wav"))
-    return _commands("tgcritic", "score", "quality", {"TG-Critic scoring": "tgcritic"}, sources, device, sizes)
+    rows = {"TG-Critic scoring": ("tgcritic", "tgcritic")}
+    return _commands("tgcritic", "score", "quality", rows, sources, keys["device"], sizes)
 
 
-def score_events(count, ours):
+def for_sed_eval(segment):
+    return {"filename": "", "onset": segment.onset, "offset": segment.offset, "event_label": segment.label}
+
+
+def score_events(utterances, ours):
     import numpy as np
     from plain.phonation import score_events as plain
 
     from singlab.metrics import tally
     from singlab.segments import Segment
 
-    rng = np.random.default_rng(0)
-    reference = [Segment(i, i + 0.6, label) for i, label in enumerate(rng.choice(list("123"), count).tolist(), 1)]
-    sides = reference, [Segment(s.onset + rng.uniform(-0.15, 0.15), s.offset, s.label) for s in reference]
+    rng, pairs = np.random.default_rng(0), []
+    for labels in rng.choice(list("123"), (utterances, EVENTS)).tolist():
+        reference = [Segment(i, i + 0.6, label) for i, label in enumerate(labels, 1)]
+        pairs.append([reference, [Segment(s.onset + rng.uniform(-0.15, 0.15), s.offset, s.label) for s in reference]])
     if not ours:
-        sides = [
-            [{"filename": "", "onset": s.onset, "offset": s.offset, "event_label": s.label} for s in x] for x in sides
-        ]
+        pairs = [[list(map(for_sed_eval, side)) for side in pair] for pair in pairs]
     score = (lambda pairs: tally(pairs, "123").scores()) if ours else plain
-    score([[side[:1] for side in sides]])  # imports are not timed
-    return (seconds_of(lambda: score([sides])),)
+    score(pairs[:1])  # imports are not timed
+    return (seconds_of(lambda: score(pairs)),)
 
 
-def metrics(keys, device, sizes):
-    for count in ({"small": 1000, "large": 10_000}[name] for name in sizes):
-        yield f"Scoring {count:,} events", alone(score_events, count, False), alone(score_events, count, True), False
+def metrics(keys, sizes):
+    for count in ({"small": 200, "large": 2000}[name] for name in sizes):
+        title = f"Scoring {count:,} utterances of {EVENTS} events"
+        yield Row(title, alone(score_events, count, False), alone(score_events, count, True))

@@ -17,6 +17,13 @@ class Measure(NamedTuple):
     flops: float = 0  # that the job needs, less any padding
 
 
+class Row(NamedTuple):
+    title: str
+    plain: Measure  # in fp32
+    ours: Measure
+    plain_mixed: Measure | None = None  # for training: the plain loop at singlab's precision
+
+
 def _with_memory(job, *arguments):
     import torch
 
@@ -64,15 +71,16 @@ def forward_flops(network, *inputs):
     import torch
     from torch import nn
 
-    counts = []
+    counts, convolutions = [], nn.Conv1d | nn.ConvTranspose1d | nn.Conv2d
 
     def count(layer, _, output):
         weights = sum(p.numel() for name, p in layer.named_parameters() if name.startswith("weight"))
         output = output[0] if isinstance(layer, nn.RNNBase) else output
-        channels = output.shape[1] if isinstance(layer, nn.Conv1d | nn.Conv2d) else output.shape[-1]
-        counts.append(2 * weights * output.numel() / channels)
+        channels = output.shape[1] if isinstance(layer, convolutions) else output.shape[-1]
+        doubles = isinstance(layer, nn.ConvTranspose1d)  # each weight serves every second output
+        counts.append(2 * weights * output.numel() / channels / (1 + doubles))
 
-    layers = [x for x in network.modules() if isinstance(x, nn.Conv1d | nn.Conv2d | nn.Linear | nn.RNNBase)]
+    layers = [x for x in network.modules() if isinstance(x, convolutions | nn.Linear | nn.RNNBase)]
     hooks = [layer.register_forward_hook(count) for layer in layers]
     with torch.no_grad():
         network(*inputs)

@@ -8,6 +8,7 @@ It uses a CUDA GPU if there is one. All of it takes about half an hour on 2 core
 import argparse
 import sys
 
+import data_jobs
 import inference_jobs
 import training_jobs
 from measure import in_new_process, matrix_rates
@@ -15,8 +16,20 @@ from measure import in_new_process, matrix_rates
 from singlab.errors import console
 from singlab.io.text_table import aligned
 
-JOBS = [training_jobs.preparation, training_jobs.phonation, training_jobs.quality]
+JOBS = [data_jobs.preparation, data_jobs.loading]
+JOBS += [training_jobs.phonation, training_jobs.quality, training_jobs.convergence]
 JOBS += [inference_jobs.detection, inference_jobs.scoring, inference_jobs.metrics]
+HEADER = ["Job", "Plain (s)", "singlab (s)", "Ratio", "At equal precision", "Peak MB, plain / singlab", "GFLOP/s"]
+
+
+def cells(row, rates, precision):
+    """`rates` are those of a large matrix product, of which the job's rate is given as a share."""
+    title, plain, ours, mixed = row
+    ratios = [f"{own.seconds / ours.seconds:.1f}×" for own in (plain, mixed or plain)]
+    memory = f"{plain.megabytes:.0f} / {ours.megabytes:.0f}" if ours.megabytes else ""
+    rate = (ours.flops or plain.flops) / ours.seconds
+    work = f"{rate / 1e9:.0f} ({rate / rates[precision if mixed else 'fp32']:.0%})" if rate else ""
+    return [title, f"{plain.seconds:.3g}", f"{ours.seconds:.3g}", *ratios, memory, work]
 
 
 def main():
@@ -31,16 +44,13 @@ def main():
         parser.error(f"no job named {min(unknown)}")
     keys = {key: value for key in names if (value := getattr(options, key))}
     device, hardware, precision, rates = in_new_process(matrix_rates, keys)
-    keys["device"], sizes = device, [options.size] if options.size else list(training_jobs.SIZES)
+    keys |= {"device": device, "precision": precision}
 
-    rows = [["Job", "Plain (s)", "singlab (s)", "Ratio", "Plain (MB)", "singlab (MB)", "GFLOP/s", "Of the matrix rate"]]
+    rows = [HEADER]
     for name in options.jobs or jobs:
-        for title, plain, ours, trains in jobs[name](keys, device, sizes):
-            rate = (ours.flops or plain.flops) / ours.seconds
-            work = [f"{rate / 1e9:.0f}", f"{rate / rates[precision if trains else 'fp32']:.0%}"] if rate else ["", ""]
-            times = [f"{plain.seconds:.3g}", f"{ours.seconds:.3g}", f"{plain.seconds / ours.seconds:.1f}×"]
-            rows.append([title, *times, f"{plain.megabytes:.0f}", f"{ours.megabytes:.0f}", *work])
-            print(*rows[-1], sep="  ", file=sys.stderr)
+        for row in jobs[name](keys, [options.size] if options.size else list(training_jobs.SIZES)):
+            rows.append(cells(row, rates, precision))
+            print(*rows[-1], sep=" | ", file=sys.stderr)
     matrix = ", ".join(f"{rate / 1e9:.0f} GFLOP/s in {name}" for name, rate in sorted(rates.items()))
     print(f"{aligned(rows)}\n\nSynthetic audio. {hardware}; training in {precision}. Matrix rate: {matrix}.")
 

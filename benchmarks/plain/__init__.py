@@ -1,4 +1,4 @@
 """The yardstick: each job as a competent researcher first writes it. Nothing here uses singlab.
 
-Stock torch layers in fp32, eager, shuffled padded batches, features precomputed and held in memory, librosa, sed_eval.
+Stock torch layers, eager, shuffled padded batches, features precomputed and held in memory, librosa, sed_eval.
 """

@@ -1,8 +1,9 @@
-"""Plain P-Net, AP-Net and Smoothing-CRNN. To detect: python -m plain.phonation DEVICE PT AUDIO..."""
+"""Plain P-Net, AP-Net and Smoothing-CRNN. To detect: python -m plain.phonation DEVICE LAYOUT.pt AUDIO..."""
 
 import itertools
 import sys
 import warnings
+from pathlib import Path
 
 import librosa
 import numpy as np
@@ -15,15 +16,12 @@ WIDTHS = (256, 256, 256, 128, 128, 128)
 ENSEMBLE = (0.25, 0.25, 0.25, 0.25, 0)
 
 
+def normed(conv):
+    return nn.Sequential(conv, nn.BatchNorm1d(conv.out_channels), nn.ReLU())
+
+
 def block(inputs, outputs):
-    return nn.Sequential(
-        nn.Conv1d(inputs, outputs, 5, padding=2),
-        nn.BatchNorm1d(outputs),
-        nn.ReLU(),
-        nn.Conv1d(outputs, outputs, 5, padding=2),
-        nn.BatchNorm1d(outputs),
-        nn.ReLU(),
-    )
+    return nn.Sequential(*(normed(nn.Conv1d(n, outputs, 5, padding=2)) for n in (inputs, outputs)))
 
 
 class PlainPNet(nn.Module):
@@ -59,6 +57,26 @@ class PlainPNet(nn.Module):
         return self.decode(self.encode(features))
 
 
+class PaperPNet(PlainPNet):
+    """The paper's layout, as in pnet.yaml: transposed convolutions, an RNN in each block, probabilities mixed."""
+
+    def __init__(self):
+        super().__init__()
+        self.ups = nn.ModuleList(normed(nn.ConvTranspose1d(128, 128, 5, 2, 2, 1)) for _ in range(5))
+        self.decoder = nn.ModuleList(normed(nn.Conv1d(128 + skip, 128, 5, padding=2)) for skip in WIDTHS[:-1])
+        self.lstms = nn.ModuleList(nn.LSTM(128, 128, batch_first=True, bidirectional=True) for _ in range(5))
+        self.linears = nn.ModuleList(nn.Linear(256, 128) for _ in range(5))
+
+    def decode(self, skips):
+        x, probabilities = skips[-1], 0
+        for k in reversed(range(5)):
+            x = self.decoder[k](torch.cat([F.pad(self.ups[k](x), (0, skips[k].shape[-1] % 2)), skips[k]], dim=1))
+            x = x + self.linears[k](self.lstms[k](x.transpose(1, 2))[0]).transpose(1, 2)
+            scale = self.heads[k](x).float().softmax(dim=1)
+            probabilities = probabilities + F.interpolate(scale, skips[0].shape[-1], mode="linear") / 5
+        return probabilities.clamp(min=1e-7).log()
+
+
 class PlainCRNN(nn.Module):
     def __init__(self):
         super().__init__()
@@ -78,6 +96,15 @@ class PlainCRNN(nn.Module):
         return self.head(x).transpose(1, 2)
 
 
+NETWORKS = {"pnet": PaperPNet, "pnet_released": PlainPNet, "smoothing_crnn": PlainCRNN}
+
+
+def mixed(device, precision):
+    """For the baseline at singlab's precision: the one line that its author would add."""
+    dtype = torch.float16 if precision == "fp16" else torch.bfloat16
+    return torch.autocast(torch.device(device).type, dtype, enabled=precision != "fp32")
+
+
 def features_of(path):
     samples, rate = librosa.load(path, sr=48_000)
     power = librosa.feature.melspectrogram(y=samples, sr=rate, n_fft=2048, win_length=1200, hop_length=480)
@@ -93,7 +120,7 @@ def batches(examples, size, device):
 
 
 def detection_loss(logits, targets):
-    log = logits.log_softmax(dim=1)
+    log = logits.float().log_softmax(dim=1)
     return F.nll_loss(log, targets) + 0.15 * (log[..., 1:] - log[..., :-1].detach()).square().clamp(max=16).mean()
 
 
@@ -104,14 +131,18 @@ def descend(loss, optimizer):
     return loss.item()
 
 
-def epochs(model, examples, batch_size, device):
+def epochs(model, examples, batch_size, device, precision):
     """Trains on (features, targets) pairs for ever, and yields after each epoch."""
     optimizer = torch.optim.Adam(model.to(device).parameters(), 1e-4)
     while True:
-        yield [descend(detection_loss(model(x), y), optimizer) for x, y in batches(examples, batch_size, device)]
+        for features, targets in batches(examples, batch_size, device):
+            with mixed(device, precision):
+                logits = model(features)
+            descend(detection_loss(logits, targets), optimizer)
+        yield
 
 
-def adversarial_epochs(model, source, target, batch_size, device):
+def adversarial_epochs(model, source, target, batch_size, device, precision):
     """The discriminator sees as many frames, and takes as many steps, as singlab's."""
     model.to(device).requires_grad_(False).encoder.requires_grad_(True)
     judges = nn.ModuleList(
@@ -121,9 +152,10 @@ def adversarial_epochs(model, source, target, batch_size, device):
     unlabelled = (x for _ in itertools.count() for x, _ in batches(target, batch_size, device))
 
     def look(features):
-        logits = model.decode(skips := model.encode(features))
+        with mixed(device, precision):
+            logits = model.decode(skips := model.encode(features))
         views = [x.transpose(1, 2).flatten(0, 1) for x in (*skips[:3], logits.softmax(dim=1))]
-        return [x[torch.randint(len(x), [1024])] for x in views], logits
+        return [x[torch.randint(len(x), [1024])].float() for x in views], logits
 
     def singer_loss(views, sign):
         return sum(F.softplus(sign * judge(x)).mean() for judge, x in zip(judges, views, strict=True))
@@ -171,7 +203,7 @@ def validations(model, examples, batch_size, device):
 
 if __name__ == "__main__":
     device, weights, *paths = sys.argv[1:]
-    network = PlainPNet().to(device).eval()
+    network = NETWORKS[Path(weights).stem]().to(device).eval()
     network.load_state_dict(torch.load(weights))
     for path in paths:
         with torch.no_grad():

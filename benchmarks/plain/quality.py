@@ -9,7 +9,7 @@ import torch
 from torch import nn
 from torch.nn import functional as F
 
-from plain.phonation import descend
+from plain.phonation import descend, mixed
 
 WIDTHS = (1, 16, 32, 64)
 
@@ -72,7 +72,7 @@ def features_of(path, encoder, device):
     return torch.from_numpy(librosa.amplitude_to_db(np.abs(cqt)).T), timbre
 
 
-def steps(model, songs, batch_size, device):
+def steps(model, songs, batch_size, device, precision):
     """Trains on (CQT, vector, label) triples for ever, and yields after each step."""
     optimizer = torch.optim.Adam(model.to(device).parameters(), 1e-4)
     while True:
@@ -80,7 +80,9 @@ def steps(model, songs, batch_size, device):
         crops = [cqt[np.random.randint(len(cqt) - 255) :][:256] for cqt in cqts]
         inputs = torch.stack(crops).to(device), torch.stack(vectors).to(device), torch.tensor(labels, device=device)
         own = getattr(model, "training_loss", lambda x, vector, y: F.cross_entropy(model(x, vector), y))
-        yield descend(own(*inputs), optimizer)
+        with mixed(device, precision):
+            loss = own(*inputs)
+        yield descend(loss, optimizer)
 
 
 if __name__ == "__main__":
