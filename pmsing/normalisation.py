@@ -17,6 +17,7 @@ from singlab.training.batching import LengthBuckets
 MODE_MEANS = "mode_means"  # in a model's provenance
 SEARCH_SECONDS = 240  # of more audio than this, an even sample finds the offset
 MOST_ROUNDS = 10
+CAUTIOUS_ROUNDS = 2  # where a mode is missing, further rounds drift towards whichever is heard most, right or wrong
 SETTLED = 0.01  # a change in the shares that ends a search
 LEAST_SECONDS, LEAST_SHARE = 3, 0.12  # of each mode; the share is of an even one, so 4% of three modes
 KNOWN = 0.05  # shares that come this near to an earlier search's would end where that did
@@ -24,7 +25,7 @@ KNOWN = 0.05  # shares that come this near to an earlier search's would end wher
 # Effort is -1 for the model's own breathy singing, 0 for neutral and 1 for pressed.
 EFFORTS = np.linspace(-2.5, 2.5, 11)
 EFFORT_SECONDS = 0.4  # over which it is averaged
-WHOLE_SPAN = 2.2  # singing whose effort spans this much holds both breathy and pressed
+WHOLE_SPAN = 2.3  # singing whose effort spans this much holds both breathy and pressed
 OFF_CENTRE = 0.6  # and has been heard a mode too high or low if the middle of that span is this far from 0
 
 
@@ -130,25 +131,29 @@ def find_offset(model: PhonationModel, examples: Sequence[Example]) -> np.ndarra
         return as_it_is.offset
     mean = _sung_mean(examples, as_it_is)
 
-    def settled(shares: np.ndarray, known: Sequence[Hearing] = ()) -> Hearing:
-        for _ in range(MOST_ROUNDS):
+    def settled(shares: np.ndarray, known: Sequence[Hearing] = (), rounds: int = MOST_ROUNDS) -> Hearing:
+        for _ in range(rounds):
             heard = hear(model, examples, _of_the_voice(model, mean - shares @ means))
             change, shares = np.abs(heard.shares - shares).max(), heard.shares
             if change < SETTLED or any(np.abs(other.shares - shares).max() < KNOWN for other in known):
                 break
         return heard
 
+    def surest_part(heard: Hearing) -> np.ndarray:
+        return max(heard, hear(model, examples, heard.offset / 2), as_it_is, key=lambda one: one.confidence).offset
+
     found = [settled(as_it_is.shares)]
-    if spans_the_modes(model, examples, found[0]):
-        for mostly_one in 0.85 * np.eye(len(means)) + 0.15 / len(means):
-            if holds_every_mode((heard := settled(mostly_one, found)).frames, model.frontend.hop):
-                found.append(heard)
+    if not spans_the_modes(model, examples, found[0]):
+        return surest_part(settled(as_it_is.shares, rounds=CAUTIOUS_ROUNDS))
+    for mostly_one in 0.85 * np.eye(len(means)) + 0.15 / len(means):
+        if holds_every_mode((heard := settled(mostly_one, found)).frames, model.frontend.hop):
+            found.append(heard)
     best = max(found, key=lambda heard: heard.confidence)
     if model.modes == MODES:  # the commonest mode may still pass for neutral, with all the others to one side of it
         low, high = effort_range(model, examples, best)
         if high - low > WHOLE_SPAN and abs(middle := (low + high) / 2) > OFF_CENTRE:
             return best.offset + middle * _towards_pressed(model)
-    return max(best, hear(model, examples, best.offset / 2), as_it_is, key=lambda heard: heard.confidence).offset
+    return surest_part(best)
 
 
 def _towards_pressed(model: PhonationModel) -> np.ndarray:

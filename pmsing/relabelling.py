@@ -79,14 +79,13 @@ def relabelled(model: PhonationModel, examples: Sequence[Example]) -> list[Examp
     sample = even_sample(examples, SEARCH_SECONDS)
     if not holds_every_mode(heard.frames, hop) or not spans_the_modes(model, sample, hear(model, sample)):
         return []
-    classes, rest, lengths = heard.classes, heard.probabilities[:, :1], [example.frames for example in examples]
-    folds = np.repeat(np.arange(len(examples)) % FOLDS, lengths)
+    classes, rest = heard.classes, heard.probabilities[:, :1]
+    folds = np.repeat(np.arange(len(examples)) % FOLDS, [example.frames for example in examples])
     discriminant = Discriminant(_expanded(model, examples, heard.sung), heard.sung, folds)
     for _ in range(ROUNDS):
         scores = discriminant.scores((classes[:, None] == modes).astype(np.float32))
         probabilities = np.hstack([rest, (1 - rest) * softmax(scores * hop / EVIDENCE_SECONDS, axis=1)])
-        by_example = zip(examples, np.split(probabilities, np.cumsum(lengths)[:-1]), strict=True)
-        examples = [_with_segments(example, own, model.labels) for example, own in by_example]
+        examples = _with_segments(examples, probabilities, model.labels)
         decoded = np.concatenate([example.targets() for example in examples])
         classes = np.where(decoded > 0, decoded, classes)  # every frame that is fitted keeps a mode
         if not holds_every_mode(np.bincount(decoded, minlength=len(model.labels))[1:], hop):
@@ -94,6 +93,15 @@ def relabelled(model: PhonationModel, examples: Sequence[Example]) -> list[Examp
     return list(examples)
 
 
-def _with_segments(example: Example, probabilities: np.ndarray, labels: Sequence[str]) -> Example:
-    segments = ViterbiDecoder()(probabilities, example.hop, example.utterance.duration, labels)
-    return replace(example, utterance=replace(example.utterance, segments=tuple(segments)))
+def as_heard(model: PhonationModel, examples: Sequence[Example]) -> list[Example]:
+    """The examples, with the segments that the model itself finds."""
+    return _with_segments(examples, hear(model, examples).probabilities, model.labels)
+
+
+def _with_segments(examples: Sequence[Example], probabilities: np.ndarray, labels: Sequence[str]) -> list[Example]:
+    """`probabilities` are those of one example after another."""
+    labelled, ends = [], np.cumsum([example.frames for example in examples])
+    for example, own in zip(examples, np.split(probabilities, ends[:-1]), strict=True):
+        segments = ViterbiDecoder()(own, example.hop, example.utterance.duration, labels)
+        labelled.append(replace(example, utterance=replace(example.utterance, segments=tuple(segments))))
+    return labelled

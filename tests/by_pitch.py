@@ -23,8 +23,9 @@ class ByPitch(torch.nn.Linear):
 
 
 def singing(modes, semitones=0):
-    """Two seconds of each, with a rest after it."""
-    return np.concatenate([np.pad(tone(2, hz=HZ[mode] * 2 ** (semitones / 12)), (0, 8000)) for mode in modes])
+    """Two seconds of each, with a rest after it. `semitones` is for all of them, or for each."""
+    notes = zip(modes, np.broadcast_to(semitones, len(modes)), strict=True)
+    return np.concatenate([np.pad(tone(2, hz=HZ[mode] * 2 ** (shift / 12)), (0, 8000)) for mode, shift in notes])
 
 
 def save_model(folder):

@@ -14,10 +14,11 @@ from torch.utils.data import DataLoader
 from pmsing.adaptation.base import TargetKeys, TargetRecipe
 from pmsing.adaptation.brain import OUTPUT, AdaptationBrain
 from pmsing.adaptation.discriminator import SingerDiscriminator
+from pmsing.data.batches import Example
 from pmsing.data.corpus import Utterance
 from pmsing.models import PhonationModel
-from pmsing.normalisation import MODE_MEANS, even_sample, find_offset, hear, moved_means, take_offset
-from pmsing.relabelling import relabelled
+from pmsing.normalisation import MODE_MEANS, even_sample, find_offset, moved_means, take_offset
+from pmsing.relabelling import as_heard, relabelled
 from pmsing.scoring import Predictions, count, predict
 from pmsing.self_training import MOST_SECONDS
 from singlab.device import pick_device
@@ -41,9 +42,9 @@ def _listed(value: Any) -> Any:
     return value if isinstance(value, list) else [value]
 
 
-def class_shares(classes: Iterable[np.ndarray], count: int) -> np.ndarray:
+def class_shares(examples: Iterable[Example], count: int) -> np.ndarray:
     """Of the frames that are not ignored. None is quite 0."""
-    every = np.concatenate(list(classes))
+    every = np.concatenate([example.targets() for example in examples])
     frames = 1 + np.bincount(every[every >= 0], minlength=count)
     return frames / frames.sum()
 
@@ -89,16 +90,18 @@ class AdaptationRecipe(TargetRecipe):
         self.model.to(pick_device(keys.device))
         if keys.target_normalisation:
             take_offset(self.model, find_offset(self.model, examples))
-        labelled = relabelled(self.model, examples) if keys.match_shares or keys.model_label_weight else []
+        if not (keys.match_shares or keys.model_label_weight):
+            return
+        # Where no better labels can be found, the model's own keep the adversary from changing its answers.
+        labelled = relabelled(self.model, examples) or as_heard(self.model, even_sample(examples, MOST_SECONDS))
         if keys.model_label_weight:
             unknown = (Segment(0, MAX_SECONDS, IGNORE),)
             ignored = [replace(e, utterance=replace(e.utterance, segments=unknown)) for e in examples]
             self.variants |= {example.utterance.id: [example] for example in ignored + labelled}
         if keys.match_shares:
-            source = [self.examples[utterance.id].targets() for utterance in self.dataset.part("train")]
-            target = [e.targets() for e in labelled] or [hear(self.model, even_sample(examples, MOST_SECONDS)).classes]
+            source = [self.examples[utterance.id] for utterance in self.dataset.part("train")]
             classes = len(self.model.labels)
-            self.class_weights = class_shares(target, classes) / class_shares(source, classes)
+            self.class_weights = class_shares(labelled, classes) / class_shares(source, classes)
 
     def modules(self) -> dict[str, nn.Module]:
         """If the target has a normalisation of its own, the Brain's model is the same network under the source's."""

@@ -1,23 +1,17 @@
 import itertools
 import runpy
-import shutil
-from pathlib import Path
 
-import by_pitch
 import numpy as np
 import pytest
 import torch
-from helpers import ROOT, make_recipe, pmsing, tone, train, weights
+from helpers import ROOT, make_recipe, tone, train, weights
 
 from pmsing import Detector
 from pmsing.augmentation import Augmentation
-from pmsing.cli.adapt import adapt_to_folder
-from pmsing.labels import MODES
 from pmsing.models import LiteNet, PhonationModel, ViterbiDecoder, VoiceSource
 from pmsing.models.viterbi import best_path
 from singlab.analysis.pitch import PitchTracker
-from singlab.errors import InputError
-from singlab.io.audio import Audio, write_wav
+from singlab.io.audio import Audio
 from singlab.training.batching import LengthBuckets
 
 
@@ -103,41 +97,12 @@ def test_lite_learns_and_adapts_without_the_targets_labels(lite, device, monkeyp
     # Whether a small model hears enough of each mode is a matter of rounding, so the guard is tested on its own.
     monkeypatch.setattr("pmsing.normalisation.LEAST_SECONDS", 0)
     monkeypatch.setattr("pmsing.normalisation.LEAST_SHARE", 0)
-    adapted, results = train("adapt", own)
+    monkeypatch.setattr("pmsing.normalisation.WHOLE_SPAN", 0)
+    adapted, results = train("adapt", own | {"shift": False})
     assert results["adapted"] and weights(adapted) != weights(folder)
-    monkeypatch.setattr("pmsing.normalisation.LEAST_SHARE", 0.34)
-    same, results = train("adapt", own | {"only_mode": "pressed"})
-    assert results["gain"] == 0 and weights(same) == weights(folder)
-
-
-@pytest.mark.parametrize("modes", [["breathy"] * 6, ["neutral", "pressed"] * 3, ["neutral"] * 20 + [*MODES] * 2])
-def test_adapting_declines_without_enough_of_each_mode(modes):
-    write_wav(Path("me/a.wav"), by_pitch.singing(modes, semitones=3), 16000)
-    outcome = adapt_to_folder(Detector.load(by_pitch.save_model(Path("run/model"))), Path("me"), Path("mine/model"))
-    assert not outcome.adapted and weights(Path("mine")) == weights(Path("run"))
-    assert outcome.seconds == pytest.approx({mode: 2 * modes.count(mode) for mode in MODES}, rel=0.05, abs=0.2)
-
-
-def test_the_adapt_command():
-    model = by_pitch.save_model(Path("model"))
-    write_wav(Path("me/0.wav"), by_pitch.singing(MODES * 3, semitones=3), 16000)
-    write_wav(Path("quiet/a.wav"), np.zeros(32000), 16000)
-    Path("me/0.csv").write_text("labels are never opened")
-    shutil.copy(ROOT / "tests/helpers.py", ".")
-    done = pmsing("adapt", "me", "--model", model, "--out", "mine", "--import", by_pitch.__file__)
-    assert done.returncode == 0 and "6 s breathy" in done.stderr, done.stderr
-    before, after = (Detector.load(folder).model for folder in (model, "mine"))
-    moved = (after.frontend.mean - before.frontend.mean)[by_pitch.OCTAVES]
-    assert moved == pytest.approx(3 / 12, abs=0.02) and not torch.equal(before.network.weight, after.network.weight)
-    assert [segment.label for segment in Detector.load("mine")("me/0.wav")] == [*MODES] * 3
-    for folder, out, cause in (
-        ("me", "mine", "exists already"),
-        ("quiet", "new", "no singing"),
-        ("no", "new", "no such"),
-    ):
-        with pytest.raises(InputError, match=cause):
-            adapt_to_folder(Detector.load(model), Path(folder), Path(out))
-    assert not Path("new").exists()
+    monkeypatch.setattr("pmsing.normalisation.WHOLE_SPAN", 2)
+    kept, results = train("adapt", own | {"only_mode": "pressed", "shift": False})
+    assert results["gain"] == 0 and weights(kept) == weights(folder)
 
 
 def test_a_model_for_strangers_hears_no_singing_in_a_quiet_room(voices):

@@ -51,15 +51,49 @@ def test_only_the_encoder_moves_and_the_split_is_the_parents(keys):
     assert (folder / "embeddings.png").stat().st_size and set(results["test"]) == {"source", "target"}
 
 
-def test_the_targets_labels_cannot_reach_the_weights(keys, corpus):
-    first, before = train("apnet", keys)
+@pytest.fixture
+def plus(lite, corpus, monkeypatch):
+    """The same for a P-Net+, which is taken to hear every mode however little it has learnt."""
+    for name in ("LEAST_SECONDS", "LEAST_SHARE", "WHOLE_SPAN"):
+        monkeypatch.setattr(f"pmsing.normalisation.{name}", 0)
+    parent, _ = train("pnet_plus", lite | {"data_folder": corpus, "number_of_epochs": 12, "batch_size": 2, "copies": 1})
+    return {key: lite[key] for key in ("cache_folder", "device")} | {"pretrained": parent, "number_of_epochs": 1}
+
+
+def test_apnet_plus_keeps_one_network_under_two_normalisations_and_scores_each_as_saved(plus, corpus):
+    (recipe := make_recipe("apnet_plus", plus)).prepare()
+    assert any((recipe.variants[u.id][0].targets() > 0).any() for u in recipe.sung)  # the model's own labels
+    folder, results = train("apnet_plus", plus)
+    old, target, source = (
+        PhonationModel.load(path).state_dict() for path in (plus["pretrained"], folder, folder / "source_model")
+    )
+    assert {name for name in old if not torch.equal(target[name], source[name])} == {"frontend.mean"}
+    assert torch.equal(source["frontend.mean"], old["frontend.mean"])
+    for side, name in (("source", "source_model"), ("target", "model")):
+        own = plus | {"pretrained": folder / name, "data_folder": corpus, "shift": False, "number_of_epochs": 0}
+        assert train("adapt", own)[1]["test"][side]["frame_accuracy"] == results["test"][side]["frame_accuracy"]
+    assert train("apnet_plus", plus, test_only=True)[1]["test"] == results["test"]
+
+
+def test_a_synthetic_target_has_the_shares_asked_for_and_is_tested_on_other_singing(keys):
+    own = {"synthetic_target": "random", "target_shares": [8, 2, 0], "synthetic_size": 0.2}
+    recipe = make_recipe("adapt", {"pretrained": keys["pretrained"], "cache_folder": keys["cache_folder"]} | own)
+    labels = [segment.label for u in recipe.target_train + recipe.target_test for segment in u.segments]
+    assert "pressed" not in labels and labels.count("breathy") > 1.5 * labels.count("neutral") > 0
+    assert not {u.recording for u in recipe.unlabelled} & {u.recording for u in recipe.target_test}
+    assert not any(u.segments for u in recipe.unlabelled)
+
+
+@pytest.mark.parametrize(("yaml", "fixture"), [("apnet", "keys"), ("apnet_plus", "plus")])
+def test_the_targets_labels_cannot_reach_the_weights(yaml, fixture, corpus, request):
+    first, before = train(yaml, keys := request.getfixturevalue(fixture))
     manifest, rng = corpus / "MM/PMSing_MM_corrected.json", random.Random(0)
     content = json.loads(manifest.read_text())
     for fields in content.values():
         edges = sorted(rng.sample(range(fields["duration"]), 4))
         fields |= {"phonation_list": rng.choices("BNP", k=2), "seg_on_Ulist": edges[::2], "seg_off_Ulist": edges[1::2]}
     manifest.write_text(json.dumps(content))
-    second, after = train("apnet", keys)
+    second, after = train(yaml, keys)
     assert first != second and before["test"]["target"] != after["test"]["target"]
     assert weights(first) == weights(second)
 
@@ -90,6 +124,8 @@ def test_bad_targets_are_refused(keys):
         ({"target_singer": "DM"}, "is a source singer"),
         ({"target_singer": "XX"}, "no singer 'XX'"),
         ({"target_singer": "MM", "target_folder": "data"}, "not both"),
+        ({"target_shares": [1, 1, 1]}, "there is none"),
+        ({"synthetic_target": "room", "target_shares": [0, 0, 0]}, "above 0"),
         ({"discriminator_input": [9]}, "scales run from 0 to 2"),
     ]:
         with pytest.raises(InputError, match=cause):
@@ -100,6 +136,8 @@ def test_singer_loss_is_equation_6():
     logits = torch.tensor([0.0, 2.0, -1.0])
     torch.testing.assert_close(singer_loss([logits], source=True), -logits.sigmoid().log().mean())
     torch.testing.assert_close(singer_loss([logits], source=False), -(1 - logits.sigmoid()).log().mean())
+    weighted = singer_loss([logits], source=True, weights=[torch.tensor([4.0, 0, 2])])
+    torch.testing.assert_close(weighted, singer_loss([logits[[0, 0, 2]]], source=True))
 
 
 @pytest.mark.cuda

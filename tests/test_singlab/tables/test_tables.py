@@ -146,12 +146,38 @@ def test_mistakes_are_found_before_any_training(old, new, cause):
         table(TABLE.replace(old, new), {}).check()
 
 
+BY_COLUMN = """
+title: Mine
+seeds: [1]
+columns:
+  - {name: MM, value: test.target.frame_accuracy, overrides: {target_singer: MM}}
+  - {name: SF, value: test.target.frame_accuracy, overrides: {target_singer: SF}}
+  - {name: SF from VF, value: test.target.frame_accuracy, overrides: {target_singer: SF, source_singer: VF}}
+rows:
+  - {name: trained, base: pnet_demo, hidden: true}
+  - {name: kept, base: adapt, from: trained, overrides: {shift: false, number_of_epochs: 0}}
+"""
+
+
+def test_a_column_with_overrides_has_runs_of_its_own_and_shares_the_parents_that_it_leaves_alone(tiny):
+    folders = run_all(own := table(BY_COLUMN, tiny))
+    assert [folder.parts[-3] for folder in folders] == ["pnet_demo"] * 2 + ["adapt"] * 3
+    from_dm, from_vf = (json.loads((folder / "results.json").read_text())["other_singers"] for folder in folders[:2])
+    expected = [f"{scores['frame_accuracy']:.3f}" for scores in (from_dm["MM"], from_dm["SF"], from_vf["SF"])]
+    sheet, gaps = runner.build_sheet(own, {})
+    assert sheet.rows[1:] == [["kept", *expected]] and not gaps
+    with pytest.raises(InputError, match="no row has the key 'target_singr'"):
+        table(BY_COLUMN.replace("target_singer: MM", "target_singr: MM"), tiny)
+    with pytest.raises(InputError, match="neither a sweep"):
+        table(BY_COLUMN + "sweep: {lr: [0.1]}", tiny)
+
+
 def test_table_1_and_the_list_of_jobs(tiny, capsys):
     run_table(["tables/pnet_table1", *flags(tiny)])
     printed = capsys.readouterr().out
     assert "| DM | 0:01:" in printed and "| Paper: DM | 0:38:27" in printed and "Corpus: synthetic" in printed
     run_table(["tables/pnet_table4", "--list"])
-    assert capsys.readouterr().out.splitlines()[::3] == ["0\tP-Net, seed 1", "3\tAP-Net, seed 1"]
+    assert capsys.readouterr().out.splitlines()[:7:6] == ["0\tP-Net, seed 1", "6\tAP-Net as printed, seed 1"]
 
 
 def test_jobs_spread_over_the_visible_gpus(monkeypatch):

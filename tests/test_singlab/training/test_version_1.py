@@ -21,12 +21,13 @@ from tgcritic import Critic
 
 COMMIT = "8bf193e"
 DRIVER = """
-import json, sys, matplotlib.figure
+import json, sys, av, matplotlib.figure
 from singlab.training.options import parse_options
 from singlab.training.recipe import run_recipe
 from singlab.training.settings import Path, load_settings
 
 matplotlib.figure.Figure.savefig = lambda self, path, **options: path.touch()
+av.open = lambda *given, metadata_errors, open=av.open, **options: open(*given, **options)  # which PyAV 19 dropped
 for words in json.loads(sys.argv[1]):
     run_recipe(parse_options(words))
 print(json.dumps({path.stem: load_settings(path).identity() for path in Path("hparams").glob("*.yaml")}))
