@@ -46,7 +46,7 @@ def sizes(yaml, tiny, folder):
         return own | jobs.critic_keys(folder / f"encoder{os.getpid()}")
     if yaml == "apnet":
         return {"pretrained": folder / "pnet_model"}
-    return {"synthetic_size": 0.02, "depth": 1, "encoder_widths": [8]} if tiny else {}
+    return {"synthetic_size": 0.02, "depth": 2, "encoder_widths": [8]} if tiny else {}
 
 
 def prepare(keys, tiny, folder):

@@ -70,26 +70,13 @@ class Padding:
     def reverse(self, x: Tensor) -> Tensor:
         """Each row backwards within its own length."""
         order = self._rows(torch.where(self.mask[..., 0], self._ends - 1 - self._time, self._time))
-        return _SelfInverse.apply(x.flatten(0, 1), order).view(x.shape)
+        return x.flatten(0, 1).index_select(0, order).view(x.shape)
 
     def hold(self, x: Tensor) -> Tensor:
         """Each row's last real frame repeated over its padding."""
         if self.full:
             return x
         return x.flatten(0, 1).index_select(0, self._rows(torch.minimum(self._time, self._ends - 1))).view(x.shape)
-
-
-class _SelfInverse(torch.autograd.Function):
-    """A permutation of rows that undoes itself, so that its gradient is a gather and not a slow scatter-add."""
-
-    @staticmethod
-    def forward(ctx: torch.autograd.function.FunctionCtx, rows: Tensor, order: Tensor) -> Tensor:
-        ctx.save_for_backward(order)
-        return rows.index_select(0, order)
-
-    @staticmethod
-    def backward(ctx: torch.autograd.function.FunctionCtx, gradient: Tensor) -> tuple[Tensor, None]:  # type: ignore[override]
-        return gradient.index_select(0, ctx.saved_tensors[0]), None  # type: ignore[attr-defined]
 
 
 def _image(x: Tensor) -> Tensor:

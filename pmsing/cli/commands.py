@@ -131,7 +131,7 @@ def evaluate(
 
 @app.command()
 def adapt(
-    folder: Annotated[Path, Argument(help="A few minutes of one singer in all of the modes. It needs no labels.")],
+    folder: Annotated[Path, Argument(help="A few minutes of one singer, best in every mode. It needs no labels.")],
     out: Annotated[Path, Option(metavar="DIR", help="A new folder for the adapted model.")],
     model: Model,
     device: Device = "auto",

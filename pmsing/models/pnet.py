@@ -17,6 +17,8 @@ from singlab.sequences import BiRNN, ConvBlock, ConvLayer, Padding, max_pool, up
 class Encoder(nn.ModuleList):
     """A block per scale, each at half the frame rate of the one before. The last is the bottleneck."""
 
+    compiled_in_parts = True  # torch's compiler fails on a length that varies and is then halved
+
     def __init__(self, input_size: int, widths: Sequence[int], kernel_size: int) -> None:
         super().__init__(ConvBlock(a, b, kernel_size) for a, b in zip([input_size, *widths], widths, strict=False))
 

@@ -14,10 +14,14 @@ from singlab.training.keys import RunKeys
 VERSIONS_OF_A_LAYER = 64  # torch's limit is 8, and P-Net has more widths of one class than that
 
 
+def _not_whole(layer: nn.Module) -> bool:
+    return isinstance(layer, nn.RNNBase) or getattr(layer, "compiled_in_parts", False)
+
+
 def _regions(module: nn.Module) -> Iterator[nn.Module]:
-    """The largest parts that hold no RNN, which torch cannot compile. A stock layer alone gains nothing."""
+    """The largest parts that torch can compile, which it cannot an RNN. A stock layer alone gains nothing."""
     callable_whole = type(module).forward is not nn.Module.forward  # unlike a plain list of modules
-    if not callable_whole or any(isinstance(layer, nn.RNNBase) for layer in module.modules()):
+    if not callable_whole or any(map(_not_whole, module.modules())):
         for child in module.children():
             yield from _regions(child)
     elif any(module.children()) or not type(module).__module__.startswith("torch."):

@@ -32,7 +32,7 @@ def test_a_compiled_pnet_trains_as_an_eager_one_with_graphs_that_serve_any_lengt
         for network in (eager, compiled):
             padding.zero(network(x, padding))[..., 1].sum().backward()
         counts.append(len(graphs))
-    assert counts[0] == counts[-1] > 0
+    assert counts[0] == counts[-1] > 0 and not any("max_pool" in graph.code for graph in graphs)
     torch.testing.assert_close(compiled.state_dict(), eager.state_dict(), atol=1e-5, rtol=1e-5)
     gradients = ([parameter.grad for parameter in network.parameters()] for network in (compiled, eager))
     torch.testing.assert_close(*gradients, atol=1e-4, rtol=1e-4)
