@@ -117,6 +117,7 @@ def test_a_failed_row_stops_no_other_and_changed_code_or_labels_rerun(tiny, caps
 
     def reused():
         sys.modules.pop("my_model", None)
+        code._file.cache_clear()  # another test may have had a module of that name
         code._parse.cache_clear()
         with pytest.raises(InputError, match="incomplete"):
             run_table([*words[2:], "--collect"])
