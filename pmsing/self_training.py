@@ -12,7 +12,7 @@ from torch.nn import functional as F
 from pmsing.data.batches import Example
 from pmsing.losses import TINY
 from pmsing.models import PhonationModel
-from pmsing.normalisation import LEAST_SECONDS, even_sample, find_offset, hear, mean_offset, take_offset
+from pmsing.normalisation import even_sample, find_offset, hear, mean_offset, take_offset
 from pmsing.relabelling import relabelled
 from singlab.limits import Count, Size
 from singlab.precision import without_tf32
@@ -20,6 +20,7 @@ from singlab.training.brain import STATEFUL
 from singlab.validation import checked
 
 MOST_SECONDS = 1800  # of more audio than this, an even sample is used
+LEAST_SUNG_SECONDS = 10  # the mean of less tells more of its vowels and pitches than of the voice
 WARM_UP_STEPS = 10
 LABEL_SMOOTHING = 0.1  # the labels are a model's
 KEPT = 0.4  # of the weights as they were, which steadies the result
@@ -74,7 +75,7 @@ class SelfTraining:
         with without_tf32(device):
             seconds = hear(model, examples).frames * model.frontend.hop
             shifted = trained = False
-            if self.shift and seconds.sum() >= LEAST_SECONDS:
+            if self.shift and seconds.sum() >= LEAST_SUNG_SECONDS:
                 offset = (mean_offset if self.even_shares else find_offset)(model, examples)
                 take_offset(model, offset)
                 shifted = bool(offset.any())

@@ -177,4 +177,4 @@ class TargetRecipe(DetectionRecipe):
     def summary(cls, results: Mapping[str, Any]) -> str:
         if results["test"]["target"] is None:
             return f"{super().summary(results)}\n{results['adapted_to']} has no labels, so it has no score."
-        return f"{super().summary(results)}\nShare of the lost F-score won back: {fraction(results['recovered'])}"
+        return f"{super().summary(results)}\nShare of the lost F-score recovered: {fraction(results['recovered'])}"

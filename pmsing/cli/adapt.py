@@ -30,8 +30,7 @@ def adapt_to_folder(detector: Detector, folder: Path, out: Path) -> Outcome:
     if outcome.adapted:
         model.provenance["adapted_to"] = folder.resolve().name
     if not outcome.trained:
-        changed = "Only its normalisation has changed" if outcome.shifted else "Nothing helped, so it is unchanged"
-        advice = "To learn the voice, it needs several seconds of each mode, sung clearly apart"
-        logger.warning("The model is saved. %s. %s.", changed, advice)
+        changed = "Only the model's normalisation has changed" if outcome.shifted else "The model is saved unchanged"
+        logger.warning("%s. To learn the voice, it needs more singing, with every mode sung clearly apart.", changed)
     model.save(out.resolve(), model.provenance)
     return outcome

@@ -7,7 +7,7 @@ import by_pitch
 import numpy as np
 import pytest
 import torch
-from helpers import ROOT, pmsing
+from helpers import ROOT, pmsing, weights
 
 from pmsing import Detector
 from pmsing.cli.adapt import adapt_to_folder
@@ -48,6 +48,12 @@ def test_without_enough_of_each_mode_only_the_normalisation_changes(modes):
     assert 0 < (after.frontend.mean - before.frontend.mean)[by_pitch.OCTAVES] < 3.2 / 12
     assert [segment.label for segment in Detector.load("mine")("me/0.wav")] == modes
     assert outcome.seconds == pytest.approx({mode: 2 * modes.count(mode) for mode in MODES}, rel=0.05, abs=0.2)
+
+
+def test_a_few_notes_change_nothing():
+    record(["breathy", "neutral"], semitones=3)
+    outcome = adapt_to_folder(Detector.load(by_pitch.save_model(Path("run/model"))), Path("me"), Path("mine/model"))
+    assert not outcome.adapted and weights(Path("mine")) == weights(Path("run"))
 
 
 def test_the_discriminant_overrules_labels_that_are_wrong_at_random():
