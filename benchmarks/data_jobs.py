@@ -41,6 +41,8 @@ def plain_preparation(yaml, device, data, folder):
 
 
 def preparation(keys, sizes):
+    with tempfile.TemporaryDirectory() as scratch:  # librosa compiles once after its installation
+        alone(plain_preparation, "pnet", keys["device"], corpus_folder("pmsing", keys, SIZES["small"]), Path(scratch))
     for name in sizes:
         for task, yaml, title in TASKS:
             with tempfile.TemporaryDirectory() as scratch:

@@ -42,7 +42,7 @@ def save_models(folder):
     from singlab.model_folder import PARTS
     from singlab.training.settings import load_settings
 
-    for yaml in ("pnet", "pnet_released", "pnet_lite", "tgcritic"):
+    for yaml in ("pnet", "pnet_released", "pnet_lite", "pnet_bundled", "tgcritic"):
         settings = load_settings(yaml)
         settings.recipe.model_class(*map(settings.build().get, PARTS)).save(folder / yaml, {})
     for yaml in ("pnet", "pnet_released"):
@@ -73,8 +73,33 @@ def detection(keys, sizes):
         "P-Net detection": ("pnet", "pnet"),
         "P-Net (released layout) detection": ("pnet_released", "pnet_released"),
         "P-Net Lite detection, against plain P-Net (released layout)": ("pnet_lite", "pnet_released"),
+        "Bundled detector, against plain P-Net (released layout)": ("pnet_bundled", "pnet_released"),
     }
     return _commands("pmsing", "detect", "phonation", rows, sources, keys["device"], sizes)
+
+
+def at_16_khz(source, path):
+    from singlab.io.audio import Audio, write_wav
+
+    write_wav(path, Audio(source).read(16_000), 16_000)
+    return path
+
+
+def measuring(keys, sizes):
+    """Against Praat's pitch, HNR and CPP. Ours also checks the recording, and finds its modes and notes."""
+    sources = sorted(corpus_folder("tgcritic", keys, 1.0).glob("audio/*.wav"))
+    with tempfile.TemporaryDirectory() as scratch:
+        folder, cases = Path(scratch), {}
+        if "small" in sizes:
+            cases["10 s"] = [joined(sources, folder / "short.wav", 10)]
+        if "large" in sizes:
+            cases["10 minutes"] = [joined(sources, folder / "ten.wav", 600)]
+            cases["50 files"] = sources[:50]
+            long = joined(sources, folder / "long.wav", 60 * LONG_MINUTES)
+            cases[f"{LONG_MINUTES} minutes at 16 kHz"] = [in_new_process(at_16_khz, long, folder / "narrow.wav")]
+        for name, files in cases.items():
+            ours = command(Path(sys.executable).with_name("pmsing"), "measure", *files, "--device", keys["device"])
+            yield Row(f"Measuring, against Praat, {name}", command(sys.executable, "-m", "plain.praat", *files), ours)
 
 
 def scoring(keys, sizes):

@@ -18,17 +18,16 @@ from singlab.io.text_table import aligned
 
 JOBS = [data_jobs.preparation, data_jobs.loading]
 JOBS += [training_jobs.phonation, training_jobs.quality, training_jobs.convergence]
-JOBS += [inference_jobs.detection, inference_jobs.scoring, inference_jobs.metrics]
+JOBS += [inference_jobs.detection, inference_jobs.measuring, inference_jobs.scoring, inference_jobs.metrics]
 HEADER = ["Job", "Plain (s)", "singlab (s)", "Ratio", "At equal precision", "Peak MB, plain / singlab", "GFLOP/s"]
 
 
-def cells(row, rates, precision):
-    """`rates` are those of a large matrix product, of which the job's rate is given as a share."""
+def cells(row):
     title, plain, ours, mixed = row
     ratios = [f"{own.seconds / ours.seconds:.1f}×" for own in (plain, mixed or plain)]
     memory = f"{plain.megabytes:.0f} / {ours.megabytes:.0f}" if ours.megabytes else ""
     rate = (ours.flops or plain.flops) / ours.seconds
-    work = f"{rate / 1e9:.0f} ({rate / rates[precision if mixed else 'fp32']:.0%})" if rate else ""
+    work = f"{rate / 1e9:.0f}" if rate else ""
     return [title, f"{plain.seconds:.3g}", f"{ours.seconds:.3g}", *ratios, memory, work]
 
 
@@ -49,7 +48,7 @@ def main():
     rows = [HEADER]
     for name in options.jobs or jobs:
         for row in jobs[name](keys, [options.size] if options.size else list(training_jobs.SIZES)):
-            rows.append(cells(row, rates, precision))
+            rows.append(cells(row))
             print(*rows[-1], sep=" | ", file=sys.stderr)
     matrix = ", ".join(f"{rate / 1e9:.0f} GFLOP/s in {name}" for name, rate in sorted(rates.items()))
     print(f"{aligned(rows)}\n\nSynthetic audio. {hardware}; training in {precision}. Matrix rate: {matrix}.")

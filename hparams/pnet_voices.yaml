@@ -1,4 +1,4 @@
-# A model for unseen singers: P-Net Lite on random synthetic voices, then fine-tuned on real clips (docs/model_card.md).
+# P-Net Lite on random synthetic voices, then fine-tuned on real clips. It needs more clips than pnet_bundled.yaml does.
 base: pnet_lite
 recipe: !name:pmsing.strangers.StrangersRecipe
 

@@ -58,10 +58,15 @@ class Augmentation:
         played = fft.irfft(fft.rfft(samples, size)[: shorter // 2 + 1], shorter)[: round(len(samples) / speed) or 1]
         size = fft.next_fast_len(len(played) + rate // 2, real=True)
         spectrum = fft.rfft(played, size) * self._response(size, rate, rng)
-        colour = (fft.rfftfreq(size, 1 / rate).astype(np.float32) + 100) ** np.float32(-rng.uniform(0, 1))
-        noise = rng.standard_normal(2 * len(spectrum), np.float32).view(np.complex64) * colour
+        noise = coloured_noise(size, rate, rng)
         noise *= np.linalg.norm(spectrum) / np.linalg.norm(noise) * 10 ** (-rng.uniform(*self.snr_db) / 20)
         return fft.irfft(spectrum + noise, size)[: len(played)]
+
+
+def coloured_noise(size: int, rate: int, rng: np.random.Generator, darkest: float = 1) -> np.ndarray:
+    """The spectrum of `size` samples of noise, which falls by up to `darkest` times 6 dB an octave."""
+    colour = (fft.rfftfreq(size, 1 / rate).astype(np.float32) + 100) ** np.float32(-rng.uniform(0, darkest))
+    return rng.standard_normal(2 * len(colour), np.float32).view(np.complex64) * colour
 
 
 def augmented_examples(

@@ -17,6 +17,7 @@ Imports = Annotated[
 ]
 Device = Annotated[str, Option(help="auto, cpu, cuda or cuda:N.")]
 Report = Annotated[Path | None, Option(metavar="PAGE", help="Also write an HTML page, or an index of several.")]
+Force = Annotated[bool, Option("--force", help="Go on even with what is not solo singing.")]
 Channel = Annotated[int | None, Option(min=1, help="Use this channel, from 1, and not the mean.")]
 
 

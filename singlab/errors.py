@@ -13,6 +13,14 @@ class InputError(Exception):
     """A bad file, setting or option. The message names it and the cause; no traceback is needed."""
 
 
+class NotSoloSinging(InputError):
+    """A recording that holds something else. Its `kind` is a tone, instruments, accompanied singing or speech."""
+
+    def __init__(self, message: str, kind: str = "") -> None:
+        super().__init__(message)
+        self.kind = kind
+
+
 def describe_error(error: Exception) -> str:
     if isinstance(error, OSError) and error.filename:
         return f"{error.filename}: {error.strerror}"

@@ -1,25 +1,47 @@
 """What `Detector` and `Critic` share: a model on a device, called on one recording or on many."""
 
 import logging
+import os
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
-from typing import Any, ClassVar, Generic, Self, TypeVar
+from typing import Any, ClassVar, Generic, NamedTuple, Self, TypeVar
 
 from singlab.device import UnusableGPU, pick_device
 from singlab.errors import InputError
-from singlab.io.audio import Source, each_source
+from singlab.io.audio import Audio, Source, each_source
 from singlab.model_folder import Model, task_of
+from singlab.parallel import torch_results
 from singlab.precision import without_tf32
 
 logger = logging.getLogger(__name__)
 
 Result = TypeVar("Result")
-Request = tuple[Source, int | None, int | None]  # a recording, its rate if it is an array, and the channel
+FILES_AT_ONCE = 4
+POOL = 64  # files taken from the caller at a time
+
+
+class Request(NamedTuple):
+    source: Source
+    sample_rate: int | None  # of an array
+    channel: int | None
+    force: bool  # skips the check that it is solo singing
+
+
+def pools(requests: Iterable[Request], most: int) -> Iterator[list[Request]]:
+    """Paths gather. An array or an open file ends its pool, to be read before the caller gets to change it."""
+    waiting: list[Request] = []
+    for request in requests:
+        waiting.append(request)
+        if len(waiting) == most or not isinstance(request.source, str | os.PathLike):
+            yield waiting
+            waiting = []
+    yield waiting
 
 
 class Predictor(ABC, Generic[Result]):
     model_classes: ClassVar[tuple[type[Model], ...]]  # the kinds of model that it runs
+    bundled: ClassVar[Path | None] = None  # the model folder that serves if none is named
 
     def __init__(self, model: Any, device: str = "auto") -> None:
         try:
@@ -32,34 +54,70 @@ class Predictor(ABC, Generic[Result]):
         self.model = model.to(self.device).eval()
 
     @classmethod
-    def load(cls, folder: str | Path, device: str = "auto") -> Self:
-        """From a model folder, or the run folder that holds one. `device` is auto, cpu, cuda or cuda:N."""
+    def load(cls, folder: str | Path | None = None, device: str = "auto") -> Self:
+        """From a model folder or the run folder that holds one, and by default the bundled model.
+
+        `device` is auto, cpu, cuda or cuda:N.
+        """
+        if (folder := cls.bundled if folder is None else folder) is None:
+            raise InputError(f"no model for a {cls.__name__} is bundled; name a model folder")
         task = task_of(Path(folder))
         kind = next((kind for kind in cls.model_classes if kind.task == task), cls.model_classes[0])
         return cls(kind.load(Path(folder)), device)
 
-    def __call__(self, audio: Source, sample_rate: int | None = None, *, channel: int | None = None) -> Result:
+    def __call__(
+        self, audio: Source, sample_rate: int | None = None, *, channel: int | None = None, force: bool = False
+    ) -> Result:
         """From a path, a file's bytes, an open file, or an array or tensor and its sample rate.
 
-        Channels are mixed unless one is picked, counting from 1. Bad input raises `singlab.InputError`.
+        Channels are mixed unless one is picked, counting from 1. Bad input raises `singlab.InputError`, and
+        what is not solo singing its subclass `singlab.NotSoloSinging`, unless `force` is set.
         """
-        (result,) = self._in_fp32([(audio, sample_rate, channel)])
+        (result,) = self._in_fp32([Request(audio, sample_rate, channel, force)])
         if isinstance(result, InputError):
             raise result
         return result
 
     def many(
-        self, paths: Iterable[Source], channel: int | None = None, *, sample_rate: int | None = None
+        self,
+        paths: Iterable[Source],
+        channel: int | None = None,
+        *,
+        sample_rate: int | None = None,
+        force: bool = False,
     ) -> Iterator[Result | InputError]:
         """A result per recording, in order, and faster than one by one. A bad one gives its error and stops nothing.
 
         Each is what a call takes, or an (array, rate) pair. `sample_rate` is that of the arrays which come without.
         """
-        return self._in_fp32((source, rate, channel) for source, rate in each_source(paths, sample_rate))
+        return self._in_fp32(Request(source, rate, channel, force) for source, rate in each_source(paths, sample_rate))
 
     def _in_fp32(self, requests: Iterable[Request]) -> Iterator[Result | InputError]:
         with without_tf32(self.device):
             yield from self._results(requests)
+
+    def _open(self, request: Request) -> Audio:
+        audio = Audio(request.source, request.sample_rate, request.channel)
+        self.model.check_rate(audio.name, audio.sample_rate)
+        return audio
+
+    def _one_by_one(
+        self, job: Callable[[Audio, bool], Result], requests: Iterable[Request]
+    ) -> Iterator[Result | InputError]:
+        """Gives `job` each recording and whether it is forced, on a few threads."""
+
+        def attempt(request: Request) -> Result | InputError:
+            try:
+                audio = self._open(request)
+                try:
+                    return job(audio, request.force)
+                finally:
+                    audio.log_faults()
+            except InputError as error:
+                return error.with_traceback(None)  # which would keep the file's features alive
+
+        for pool in pools(requests, POOL):
+            yield from list(torch_results(attempt, pool, FILES_AT_ONCE))
 
     @abstractmethod
     def _results(self, requests: Iterable[Request]) -> Iterator[Result | InputError]: ...

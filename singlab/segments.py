@@ -49,9 +49,27 @@ def to_frames(segments: Iterable[Segment], classes: Sequence[str], frames: int, 
     return result
 
 
+def covered(segments: Iterable[Segment], frames: int, hop: float) -> np.ndarray:
+    """True for each frame that lies in one of the segments."""
+    return to_frames((replace(segment, label="") for segment in segments), [REST, ""], frames, hop) > 0
+
+
 def runs(values: np.ndarray) -> list[tuple[int, int, int]]:
     """(start, end, value) for each run of equal values."""
     if not len(values):
         return []
     edges = [0, *(np.flatnonzero(values[1:] != values[:-1]) + 1).tolist(), len(values)]
     return [(start, end, int(values[start])) for start, end in zip(edges, edges[1:], strict=False)]
+
+
+def best_path(scores: np.ndarray, costs: np.ndarray) -> np.ndarray:
+    """The states with the highest sum of (steps, states) scores, less the (from, to) costs between steps."""
+    total, origins = scores[0], []
+    for row in scores[1:]:
+        arriving = total[:, None] - costs
+        origins.append(arriving.argmax(axis=0))
+        total = arriving.max(axis=0) + row
+    path = [total.argmax()]
+    for origin in reversed(origins):
+        path.append(origin[path[-1]])
+    return np.array(path[::-1])

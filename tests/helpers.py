@@ -9,6 +9,7 @@ import av
 import numpy as np
 
 ROOT = Path(__file__).parents[1]
+RATE = 16000
 TINY = {
     "synthetic_size": 0.06,
     "number_of_epochs": 2,
@@ -108,3 +109,24 @@ def song_corpus(songs, folder="data", utterances=2):
             rows = [f"{2 * i},{2 * i + 1},{'BNP'[(song + i) % 3]}\n" for i in range(utterances)]
             path.with_suffix(".csv").write_text("".join(rows))
     return Path(folder)
+
+
+def harmonics(hz, count):
+    """A sawtooth's first harmonics, at a pitch for each sample."""
+    phase = 2 * np.pi * np.cumsum(hz) / RATE
+    return sum(0.1 * np.sin(k * phase) / k for k in range(1, count + 1) if k * np.max(hz) < 7800).astype(np.float32)
+
+
+def sung(melody, seconds=0.5, rest=0.2, vibrato=(5.5, 0), breath_db=-40, seed=0):
+    """A voice at 16 kHz, as steady as the steadiest real ones. `vibrato` is in Hz and in semitones either way."""
+    from scipy.ndimage import gaussian_filter1d
+
+    rng, step = np.random.default_rng(seed), round((seconds + rest) * 1000)
+    time = np.arange(step * len(melody)) / 1000
+    drift, swell = (x / x.std() for x in gaussian_filter1d(rng.standard_normal((2, len(time))), 15))
+    midi = gaussian_filter1d(np.repeat(melody, step).astype(float), 12) + 0.04 * drift
+    midi += vibrato[1] * np.sin(2 * np.pi * vibrato[0] * time)
+    level = gaussian_filter1d(1.0 * (np.arange(len(time)) % step < 1000 * seconds), 4) * (1 + 0.03 * swell)
+    hz, level = (np.interp(np.arange(16 * len(time)) / RATE, time, x) for x in (440 * 2 ** ((midi - 69) / 12), level))
+    voice, (breath, room) = harmonics(hz, 60), rng.standard_normal((2, len(hz)))
+    return (level * (voice + voice.std() * 10 ** (breath_db / 20) * breath) + 2e-5 * room).astype(np.float32)

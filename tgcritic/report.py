@@ -1,5 +1,7 @@
 """What a report says about an assessment."""
 
+from dataclasses import replace
+
 from singlab.report import Findings, Table
 from tgcritic.assessment import CLASSES, NAMES, Assessment
 
@@ -9,6 +11,5 @@ def findings(assessment: Assessment, phonation: Findings | None = None) -> Findi
     other, names = phonation or Findings(), dict(zip(CLASSES, NAMES, strict=True))
     rows = [[names[label], f"{probability:.3f}"] for label, probability in assessment.probabilities.items()]
     summary = {"Class": names[assessment.label], "Score": f"{assessment.score:.2f}"} | other.summary
-    return Findings(
-        summary, other.lanes, assessment.curve, [Table("Quality", ["Class", "Probability"], rows), *other.tables]
-    )
+    tables = [Table("Quality", ["Class", "Probability"], rows), *other.tables]
+    return replace(other, summary=summary, curve=assessment.curve, tables=tables)

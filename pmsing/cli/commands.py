@@ -10,14 +10,13 @@ from typing import Annotated
 from typer import Argument, Option
 
 from pmsing.labels import MODES, checked_labels, vocabulary
-from singlab.cli import Channel, Device, Imports, Report, announce, import_files, loading, make_app
+from singlab.cli import Channel, Device, Force, Imports, Report, import_files, make_app
 from singlab.errors import InputError, Problems, console
 
-app = make_app(
-    "pmsing", "pnet", "Phonation modes (breathy, neutral, pressed) in recordings of one unaccompanied voice."
-)
+app = make_app("pmsing", "pnet", "Phonation modes (breathy, neutral, pressed) and measures of one unaccompanied voice.")
 
 Format = StrEnum("Format", ["csv", "json", "audacity", "textgrid", "audition"])
+Per = StrEnum("Per", ["frame", "note", "file"])
 Rule = StrEnum("Rule", ["paper", "released"])
 LabelMap = Annotated[
     list[str] | None,
@@ -26,6 +25,10 @@ LabelMap = Annotated[
 THREE_MODES = ",".join(MODES)
 Labels = Annotated[str, Option("--labels", metavar="A,B,...", help="The classes, besides rest.")]
 Model = Annotated[Path, Option(metavar="DIR", help="A trained model: the model/ folder of a run.")]
+ModelOrBundled = Annotated[
+    Path | None, Option(metavar="DIR", help="A trained model: the model/ folder of a run. By default, the bundled one.")
+]
+Recordings = Annotated[list[Path], Argument(help="Audio files, or folders to search.")]
 
 
 def _labels(text: str) -> tuple[str, ...]:
@@ -40,8 +43,8 @@ def _label_map(pairs: list[str] | None) -> dict[str, str]:
 
 @app.command()
 def detect(
-    audio: Annotated[list[Path], Argument(help="Audio files, or folders to search.")],
-    model: Model,
+    audio: Recordings,
+    model: ModelOrBundled = None,
     format_name: Annotated[Format, Option("--format", case_sensitive=False)] = Format.csv,
     out: Annotated[Path | None, Option(metavar="DIR", help="Write a file per recording here.")] = None,
     overwrite: Annotated[bool, Option("--overwrite", help="Replace files that --out already holds.")] = False,
@@ -51,11 +54,12 @@ def detect(
         Path | None, Option(metavar="FILE", help="True segments, for the report to mark errors; or a folder of them.")
     ] = None,
     label: LabelMap = None,
+    force: Force = False,
     device: Device = "auto",
     imports: Imports = None,
 ) -> None:
     """Find the phonation segments in recordings of one unaccompanied voice."""
-    from singlab.io.outputs import gather_audio, good_results
+    from singlab.io.outputs import gather_audio
 
     files = gather_audio(audio)
     several = len(audio) > 1 or audio[0] not in files  # a folder
@@ -67,27 +71,45 @@ def detect(
         raise InputError("--reference marks errors in a report: add --report PAGE, or use pmsing evaluate")
 
     from pmsing.cli import detect as command
-    from singlab.report import ReportWriter
+    from pmsing.cli.listening import Listening
 
-    writer = report and ReportWriter(report, files, channel)
-
-    with loading():
-        from pmsing import Detector
-
-    import_files(imports)
-    problems = Problems()
-    detector = Detector.load(model, device)
-    read_reference = command.reference_reader(reference, files, vocabulary(_label_map(label), detector.model.modes))
-    announce(detector.model.corpora)
-    results = good_results(files, detector.many(files, channel), problems)
-    if writer:
-        writer.name_model("Phonation", model, detector.model.corpora)
-        results = command.with_pages(results, writer, read_reference, problems)
+    job = Listening(files, model, report, channel, force, device, imports)
+    if report is None:
+        results = job.detections()
+    else:
+        read_reference = command.reference_reader(reference, files, vocabulary(_label_map(label), job.model.modes))
+        results = ((path, measured.detection) for path, measured in job.measurements(read_reference))
     if out is not None:
-        command.write_files(results, command.targets_in(out, files, format_name), format_name, overwrite, problems)
+        command.write_files(results, command.targets_in(out, files, format_name), format_name, overwrite, job.problems)
     else:
         (command.print_many if several else command.print_one)(results, format_name)
-    problems.raise_any()
+    job.problems.raise_any()
+
+
+@app.command()
+def measure(
+    audio: Recordings,
+    per: Annotated[Per, Option(case_sensitive=False, help="What a row stands for.")] = Per.note,
+    out: Annotated[Path | None, Option(metavar="FILE", help="Write the CSV here, and not to standard output.")] = None,
+    overwrite: Annotated[bool, Option("--overwrite", help="Replace the file that --out names.")] = False,
+    report: Report = None,
+    model: ModelOrBundled = None,
+    channel: Channel = None,
+    force: Force = False,
+    device: Device = "auto",
+    imports: Imports = None,
+) -> None:
+    """Measure pitch, notes, vibrato, pressedness, CPP, HNR and H1-H2 in recordings of one unaccompanied voice."""
+    from pmsing.cli.listening import Listening
+    from pmsing.cli.measure import check_target, write_table
+    from singlab.io.outputs import gather_audio
+
+    files = gather_audio(audio)
+    if out is not None:
+        check_target(out, overwrite)
+    job = Listening(files, model, report, channel, force, device, imports)
+    write_table(job.measurements(), per.value, out)
+    job.problems.raise_any()
 
 
 @app.command()

@@ -1,19 +1,18 @@
-"""`pmsing detect`: from files and folders to standard output, annotation files and pages."""
+"""`pmsing detect`: from files and folders to standard output and annotation files."""
 
 import json
 import sys
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 from pmsing.cli.evaluate import annotations_by_name
+from pmsing.cli.listening import ReferenceReader
 from pmsing.detection import Detection
-from pmsing.report import findings
 from singlab.annotations import FORMATS, Vocabulary, format_annotation, read_annotation
 from singlab.errors import InputError, Problems
 from singlab.io.delimited import format_table
 from singlab.io.files import name_key
 from singlab.io.outputs import write_result
-from singlab.report import ReportWriter
 from singlab.segments import Segment
 
 
@@ -50,26 +49,7 @@ def print_many(results: Iterator[tuple[Path, Detection]], format_name: str) -> N
         sys.stdout.write(format_table((str(path), s.onset, s.offset, s.label, s.confidence) for s in found))
 
 
-def with_pages(
-    results: Iterator[tuple[Path, Detection]],
-    writer: ReportWriter,
-    read_reference: Callable[[Path, float], list[Segment] | None],
-    problems: Problems,
-) -> Iterator[tuple[Path, Detection]]:
-    """Passes each result on, and writes its page. A bad reference costs the comparison and nothing else."""
-    for path, found in results:
-        reference = None
-        with problems.collect():
-            reference = read_reference(path, found.duration)
-        yield path, found
-        with problems.collect():
-            writer.add(path, findings(found, reference))
-    writer.finish(problems.messages)
-
-
-def reference_reader(
-    reference: Path | None, files: Mapping[Path, str], vocabulary: Vocabulary
-) -> Callable[[Path, float], list[Segment] | None]:
+def reference_reader(reference: Path | None, files: Mapping[Path, str], vocabulary: Vocabulary) -> ReferenceReader:
     """`reference` is one recording's annotation file, or a folder in which each has one of its name."""
     if reference is not None and not reference.is_dir() and (len(files) > 1 or not reference.exists()):
         raise InputError(f"{reference}: --reference takes an annotation file for one recording, or a folder of them")

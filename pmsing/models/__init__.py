@@ -4,6 +4,7 @@ from pmsing.models.crnn import CRNN
 from pmsing.models.decoding import FrameDecoder
 from pmsing.models.frontend import Frontend
 from pmsing.models.lite import LiteNet
+from pmsing.models.measured import MeasuredNet, VoiceMeasures
 from pmsing.models.mel import LogMel
 from pmsing.models.model import PhonationModel
 from pmsing.models.pnet import PNet
@@ -19,10 +20,12 @@ __all__ = [
     "Frontend",
     "LiteNet",
     "LogMel",
+    "MeasuredNet",
     "PNet",
     "PhonationModel",
     "SpeechEncoder",
     "ViterbiDecoder",
+    "VoiceMeasures",
     "VoiceSource",
     "VowelMel",
 ]

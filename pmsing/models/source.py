@@ -44,10 +44,8 @@ class VoiceSource(Frontend):
         self.register_buffer("multiples", torch.arange(1, 2 * harmonics + 1) / 2 * N_FFT / RATE, persistent=False)
         self.of_the_voice = slice(self.size - len(self.reaches) - 3)  # the rest follow the phrasing
 
-    def _frame_by_frame(self, frames: Tensor) -> Tensor:
+    def frame_by_frame(self, power: Tensor, hz: Tensor, strength: Tensor) -> Tensor:
         """The spectral features, then the pitch's strength, the pitch in octaves and the level in dB."""
-        power = self.tracker.power(frames)
-        hz, strength = self.tracker(power)
         power = power[:, : len(self.filters)]
         total = power[:, 3:].sum(dim=1, keepdim=True).clamp(min=SILENCE)  # less the rumble
         power = (power / total).add_(10 ** (-DEPTH_DB / 10))
@@ -61,7 +59,11 @@ class VoiceSource(Frontend):
 
     def forward(self, waveform: Tensor) -> Tensor:
         blocks = self.tracker.frames(waveform, self.hop_samples).split(256)  # which stay in the CPU's cache
-        features = torch.cat([self._frame_by_frame(block) for block in blocks])
+        powers = map(self.tracker.power, blocks)
+        return self.in_time(torch.cat([self.frame_by_frame(power, *self.tracker(power)) for power in powers]))
+
+    def in_time(self, features: Tensor) -> Tensor:
+        """Replaces the level with what follows from the frames around."""
         octaves, level = features[:, -2], features[:, -1]
         loudest = [F.max_pool1d(level[None], 2 * reach + 1, 1, reach)[0] for reach in self.reaches]
         glide = octaves.diff(prepend=octaves[:1]).abs() + octaves.diff(append=octaves[-1:]).abs()

@@ -7,22 +7,9 @@ from pydantic import NonNegativeFloat
 
 from pmsing.labels import CLASSES
 from singlab.registry import register
-from singlab.segments import Segment, runs
+from singlab.segments import Segment, best_path, runs
 
 LEAST = 1e-3  # no frame's probability counts as lower
-
-
-def best_path(scores: np.ndarray, costs: np.ndarray) -> np.ndarray:
-    """The states with the highest sum of (steps, states) scores, less the (from, to) costs between steps."""
-    total, origins = scores[0], []
-    for row in scores[1:]:
-        arriving = total[:, None] - costs
-        origins.append(arriving.argmax(axis=0))
-        total = arriving.max(axis=0) + row
-    path = [total.argmax()]
-    for origin in reversed(origins):
-        path.append(origin[path[-1]])
-    return np.array(path[::-1])
 
 
 @register("viterbi")

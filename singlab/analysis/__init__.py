@@ -1,1 +1,1 @@
-"""What both tasks measure in a voice: its pitch, where it sings, and a speech encoder's states."""
+"""What both tasks measure in a voice: its pitch, notes and quality, where it sings, and whether it sings alone."""

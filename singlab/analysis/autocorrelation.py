@@ -12,6 +12,10 @@ def frequencies() -> Tensor:
     return torch.fft.rfftfreq(N_FFT, 1 / RATE)
 
 
+def power_of(spectrum: Tensor) -> Tensor:
+    return torch.addcmul(spectrum.real.square(), spectrum.imag, spectrum.imag)
+
+
 class Autocorrelation(nn.Module):
     """Of frames of `size` samples, whose spectra are weighted by `band`, up to the lag `longest`.
 
@@ -29,10 +33,12 @@ class Autocorrelation(nn.Module):
         for name, value in {"window": window / window.sum(), "band": band, "taper": own[0] / own}.items():
             self.register_buffer(name, value, persistent=False)
 
+    def spectrum(self, frames: Tensor) -> Tensor:
+        """(frames, size) → (frames, bins), complex."""
+        return torch.fft.rfft((frames - frames.mean(dim=1, keepdim=True)).mul_(self.window), N_FFT)
+
     def power(self, frames: Tensor) -> Tensor:
-        """(frames, size) → (frames, bins)."""
-        spectrum = torch.fft.rfft((frames - frames.mean(dim=1, keepdim=True)).mul_(self.window), N_FFT)
-        return torch.addcmul(spectrum.real.square(), spectrum.imag, spectrum.imag)
+        return power_of(self.spectrum(frames))
 
     def forward(self, power: Tensor) -> Tensor:
         """(frames, bins) → (frames, lags): 1 at lag 0, and near 1 at a periodic sound's period."""

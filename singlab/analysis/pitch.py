@@ -6,14 +6,31 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from singlab.analysis.autocorrelation import RATE, Autocorrelation, frequencies
+from singlab.analysis.framing import frame_by_frame
 from singlab.io.audio import Audio
-from singlab.io.chunks import overlapping
 
 WINDOW = 768
 LOWEST, HIGHEST = 70, 1400  # Hz
 OCTAVE_COST = 0.12  # a periodic sound also repeats after two periods, so the shorter one is favoured
 VOICED = 0.45  # the strength from which a frame counts as having a pitch
 RANGE_DB = 30  # below a recording's loud voiced frames, a pitch is taken for the background's
+
+
+def midi_of(hz: np.ndarray) -> np.ndarray:
+    return 69 + 12 * np.log2(hz / 440)
+
+
+def hz_of(midi: np.ndarray) -> np.ndarray:
+    return 440 * 2 ** ((midi - 69) / 12)
+
+
+def moving_mean(values: Tensor, reach: int, dim: int = 0) -> Tensor:
+    """Over the values within `reach` along `dim`, with zeros beyond the ends. Pooling layers take 5 times as long."""
+    total, size = values.clone(), values.shape[dim]
+    for shift in range(1, min(reach + 1, size)):
+        total.narrow(dim, shift, size - shift).add_(values.narrow(dim, 0, size - shift))
+        total.narrow(dim, 0, size - shift).add_(values.narrow(dim, shift, size - shift))
+    return total.div_(2 * reach + 1)
 
 
 class PitchTracker(nn.Module):
@@ -37,25 +54,35 @@ class PitchTracker(nn.Module):
     def power(self, frames: Tensor) -> Tensor:
         return self.correlation.power(frames)
 
-    def forward(self, power: Tensor) -> tuple[Tensor, Tensor]:
-        """Each frame's pitch in Hz, and its strength, which is near 1 for a periodic sound and 0 for noise."""
+    def forward(self, power: Tensor, reach: int = 0) -> tuple[Tensor, Tensor]:
+        """Each frame's pitch in Hz, and its strength, which is near 1 for a periodic sound and 0 for noise.
+
+        The frames within `reach` have a say in which peak is picked, which prevents most errors of an octave.
+        """
         r = self.correlation(power)[:, self.lags]
         rise, fall = r[:, 1:-1] - r[:, :-2], r[:, 1:-1] - r[:, 2:]
         shift = ((rise - fall) / (2 * (rise + fall)).clamp(min=1e-6)).clamp(-0.5, 0.5)  # a parabola's vertex
         height = torch.addcmul(r[:, 1:-1], rise - fall, shift, value=0.25) * (torch.minimum(rise, fall) > 0)
-        best = (height.clamp(max=1) * self.bias).argmax(dim=1, keepdim=True)
+        capped = height.clamp(max=1)
+        if reach:
+            nearby = torch.maximum(capped, F.pad(torch.maximum(capped[:, :-2], capped[:, 2:]), (1, 1)))
+            # The octave's cost is a constant here, so that it still holds where noise has lowered every peak.
+            merit = (capped + moving_mean(nearby, reach)) / 2 + self.bias - 2 * (height == 0)
+        else:
+            merit = capped * self.bias
+        best = merit.argmax(dim=1, keepdim=True)
         lag = best + self.lags.start + 1 + shift.gather(1, best)
         return RATE / lag[:, 0], height.gather(1, best)[:, 0].clamp(0, 1)
 
-    @torch.no_grad()
     def contour(self, audio: Audio, hop: int = RATE // 100) -> np.ndarray:
         """A MIDI note number per frame, or NaN where the frame is unvoiced or faint."""
-        parts = []
-        for chunk in overlapping(audio.blocks(RATE), 512 * hop, WINDOW + -WINDOW % hop):
-            frames = self.frames(torch.from_numpy(chunk.data).to(self.bias.device), hop)
-            power = self.power(frames[chunk.start // hop : -(-chunk.end // hop)])
-            parts.append(torch.stack([*self(power), power.sum(dim=1)]).cpu().numpy())
-        hz, strength, level = np.concatenate(parts, axis=1)
+
+        @torch.no_grad()
+        def of_chunk(samples: np.ndarray) -> np.ndarray:
+            power = self.power(self.frames(torch.from_numpy(samples).to(self.bias.device), hop))
+            return torch.stack([*self(power), power.sum(dim=1)]).cpu().numpy()
+
+        hz, strength, level = frame_by_frame(audio, of_chunk, hop, context=-(-WINDOW // hop))
         if (voiced := strength > VOICED).any():
             voiced &= level > np.percentile(level[voiced], 90) * 10 ** (-RANGE_DB / 10)
-        return np.where(voiced, 69 + 12 * np.log2(hz / 440), np.nan)
+        return np.where(voiced, midi_of(hz), np.nan)

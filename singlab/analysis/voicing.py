@@ -1,5 +1,6 @@
 """Which frames hold singing, and how loud it is."""
 
+from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
@@ -9,7 +10,7 @@ from torch.nn import functional as F
 from singlab.analysis.autocorrelation import N_FFT, RATE, Autocorrelation, frequencies
 from singlab.io.audio import Audio
 from singlab.io.chunks import overlapping
-from singlab.segments import runs
+from singlab.segments import Segment, covered, runs
 
 HOP = 512  # TG-Critic's CQT's too, so that frames agree
 FRAME_SECONDS = HOP / RATE
@@ -33,8 +34,8 @@ class Voicing(NamedTuple):
         return (total[last] - total[first]) / np.maximum(last - first, 1)
 
 
-def periodicity_and_level(audio: Audio) -> np.ndarray:
-    """(frames, 2): the peak of the normalised autocorrelation, and the level in dB."""
+def periodicity_and_level(audio: Audio, left_out: Iterable[Segment] = ()) -> np.ndarray:
+    """(frames, 2): the peak of the normalised autocorrelation, which is 0 where `left_out`, and the level in dB."""
     hz = frequencies()
     band = (hz >= BAND[0]) & (hz <= BAND[1])
     whitening = (hz / 500).clamp(max=1) ** 2  # or rumble, a narrow band of noise, would pass for a low note
@@ -50,7 +51,9 @@ def periodicity_and_level(audio: Audio) -> np.ndarray:
         peak = (correlation * (correlation < 0).cummax(dim=1).values)[:, LAGS].amax(dim=1)
         level = 10 * ((power * band).sum(dim=1) / full_scale).clamp(min=1e-12).log10()
         parts.append(torch.stack([peak, level], dim=1).numpy())
-    return np.concatenate(parts)
+    measures = np.concatenate(parts)
+    measures[covered(left_out, len(measures), FRAME_SECONDS), 0] = 0
+    return measures
 
 
 def detect_singing(measures: np.ndarray, min_periodicity: float, range_db: float) -> Voicing:

@@ -3,6 +3,7 @@
 import io
 import itertools
 import logging
+import math
 import os
 import wave
 from collections.abc import Iterable, Iterator
@@ -48,6 +49,7 @@ class Audio:
 
     def __init__(self, source: Source, sample_rate: int | None = None, channel: int | None = None) -> None:
         self.channel = channel
+        self._logged: list[str] = []
         self.seconds_read = 0.0  # by the latest call of `blocks`; at its end, the true duration
         self.source: MediaFile | np.ndarray
         if _is_file(source):
@@ -69,8 +71,11 @@ class Audio:
         return [f"{self.name}: {fault}" for fault in self.source.faults] if isinstance(self.source, MediaFile) else []
 
     def log_faults(self) -> None:
+        """Each one once."""
         for fault in self.faults:
-            logger.warning(fault)
+            if fault not in self._logged:
+                logger.warning(fault)
+        self._logged = self.faults
 
     def blocks(self, sample_rate: int | None = None) -> Iterator[np.ndarray]:
         """Consecutive mono blocks, at the audio's own rate unless another is given."""
@@ -85,14 +90,20 @@ class Audio:
     def read(self, sample_rate: int | None = None) -> np.ndarray:
         return np.concatenate(list(self.blocks(sample_rate)))
 
-    def held(self) -> "Audio":
-        """The same audio decoded into memory, to be read again at no cost; or itself, if it is too long."""
-        if isinstance(self.source, MediaFile) and self.source.stated_seconds * self.sample_rate > HELD_BLOCKS * BLOCK:
+    def held(self, sample_rate: int | None = None, seconds: float = math.inf) -> "Audio":
+        """The same audio decoded into memory, to be read again at no cost; or itself, if it is too long.
+
+        It is at `sample_rate`, if that is given. `seconds` lowers the limit.
+        """
+        most = min(HELD_BLOCKS * BLOCK / self.sample_rate, seconds)
+        if isinstance(self.source, MediaFile) and self.source.stated_seconds > most:
             return self
-        blocks = list(itertools.islice(self.blocks(), HELD_BLOCKS + 1))
-        if len(blocks) > HELD_BLOCKS:
-            return self
-        held = Audio(np.concatenate(blocks), self.sample_rate)
+        blocks = []
+        for block in self.blocks(sample_rate):
+            blocks.append(block)
+            if self.seconds_read > most:
+                return self
+        held = Audio(np.concatenate(blocks), sample_rate or self.sample_rate)
         held.name = self.name
         return held
 

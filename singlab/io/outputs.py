@@ -40,6 +40,11 @@ def gather_audio(arguments: Sequence[Path]) -> dict[Path, str]:
     return result
 
 
+def folder_name(path: Path) -> str:
+    """Of the folder that holds a file, which often names the singer."""
+    return Path(os.path.abspath(path)).parent.name  # noqa: PTH100 (links keep their names)
+
+
 def write_result(path: Path, text: str, overwrite: bool) -> None:
     """Never replaces other content unasked: the file may hold someone's corrections."""
     if path.exists() and not overwrite and path.read_bytes() != text.encode():

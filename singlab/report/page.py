@@ -2,49 +2,17 @@
 
 import base64
 import hashlib
+import math
 from collections.abc import Sequence
-from dataclasses import dataclass, field
 from html import escape
 from importlib.resources import files
 from urllib.parse import quote
 
+from singlab.report.findings import Block, Findings, Plot, Table
+
 GENERATOR = '<meta name="generator" content="singlab">'
-CAUTION = "The models are for one unaccompanied voice. They are no medical device."
-
-
-@dataclass(frozen=True)
-class Block:
-    start: float
-    end: float
-    text: str
-    colour: str
-    verdict: str = ""  # hit, miss or false alarm
-
-
-@dataclass(frozen=True)
-class Lane:
-    name: str
-    blocks: Sequence[Block]
-
-
-@dataclass(frozen=True)
-class Table:
-    """A row with a span, in seconds, plays it when clicked. A row with a link leads there."""
-
-    title: str
-    header: Sequence[str]
-    rows: Sequence[Sequence[str]]
-    spans: Sequence[tuple[float, float]] = ()
-    links: Sequence[str] = ()
-    colours: Sequence[str] = ()
-
-
-@dataclass
-class Findings:
-    summary: dict[str, str] = field(default_factory=dict)  # the page's headline figures, and the index's columns
-    lanes: list[Lane] = field(default_factory=list)
-    curve: Sequence[tuple[float, float, float]] = ()  # start, end, and a value from 0 to 1
-    tables: list[Table] = field(default_factory=list)
+CAUTION = "The models are for one unaccompanied voice, and not for medical diagnosis."
+LEVELS = 1000  # of a plot's height
 
 
 def _asset(name: str) -> str:
@@ -70,34 +38,71 @@ def _plays(start: float, end: float) -> str:
     return f'data-start="{start:.3f}" data-end="{end:.3f}"'
 
 
+def _swatch(colour: str) -> str:
+    return f'<span class="swatch" style="background:{escape(colour)}"></span>'
+
+
+def _note(text: str) -> str:
+    return f'<p class="note">{escape(text)}</p>' if text else ""
+
+
 def _table(table: Table) -> str:
     rows = []
     for i, row in enumerate(table.rows):
         first, *rest = map(escape, row)
         if table.colours:
-            first = f'<span class="swatch" style="background:{escape(table.colours[i])}"></span>{first}'
+            first = _swatch(table.colours[i]) + first
         if table.spans:
             first = f'<button class="play" {_plays(*table.spans[i])}>{first}</button>'
         if table.links and table.links[i]:
             first = f'<a href="{quote(table.links[i], errors="replace")}">{first}</a>'
+        if table.bars:
+            parts = (
+                f'<i style="background:{escape(colour)};width:{share:.1%}"></i>' for colour, share in table.bars[i]
+            )
+            rest[0] = f'<div class="bar">{"".join(parts)}</div>'
         rows.append("<tr>" + "".join(f"<td>{cell}</td>" for cell in (first, *rest)) + "</tr>")
     header = "".join(f"<th>{escape(name)}</th>" for name in table.header)
-    return f"<section><h2>{escape(table.title)}</h2><table><tr>{header}</tr>{''.join(rows)}</table></section>"
+    return (
+        f"<section><h2>{escape(table.title)}</h2>{_note(table.note)}"
+        f'<div class="sheet"><table><tr>{header}</tr>{"".join(rows)}</table></div></section>'
+    )
 
 
-def _lane(lane: Lane, duration: float) -> str:
-    blocks = []
-    for block in lane.blocks:
-        tip = escape(
-            f"{block.text}, {block.start:.2f} to {block.end:.2f} s" + f": {block.verdict}" * bool(block.verdict)
-        )
-        place = f"left:{block.start / duration:.6%};width:{(block.end - block.start) / duration:.6%}"
-        blocks.append(
-            f'<button class="block {escape(block.verdict.replace(" ", "-"))}" {_plays(block.start, block.end)} '
-            f'title="{tip}" aria-label="{tip}" style="{place};background-color:{escape(block.colour)}">'
-            f"{escape(block.text)}</button>"
-        )
-    return f'<div class="lane">{"".join(blocks)}</div>'
+def _button(block: Block, duration: float, kind: str, style: str = "") -> str:
+    """The page's script writes as much of its label as fits."""
+    sure = "" if block.confidence is None else f"{block.confidence:.0%}"
+    tip = block.text + f", {sure} sure" * bool(sure) + f", {block.start:.2f} to {block.end:.2f} s"
+    tip = escape(tip + f": {block.verdict}" * bool(block.verdict))
+    place = f"left:{block.start / duration:.6%};width:{(block.end - block.start) / duration:.6%}"
+    return (
+        f'<button class="{kind} {escape(block.verdict.replace(" ", "-"))}" {_plays(block.start, block.end)} '
+        f'data-label="{escape(block.text)}" data-sure="{sure}" title="{tip}" aria-label="{tip}" '
+        f'style="{place};--colour:{escape(block.colour)};--sure:{sure or "100%"};{style}"></button>'
+    )
+
+
+def _plot(plot: Plot, duration: float) -> tuple[str, str]:
+    """Its scale, and its track."""
+
+    def depth(value: float) -> float:
+        return (plot.high - min(max(value, plot.low), plot.high)) / (plot.high - plot.low)
+
+    steps, joined = [], False
+    for frame, value in enumerate(plot.values):
+        if not math.isnan(value):
+            steps.append(f"{'L' if joined else 'M'}{frame} {round(LEVELS * depth(value))}")
+        joined = not math.isnan(value)
+    frames, gaps = duration / plot.hop, len(plot.ticks) - 1
+    grid = "".join(f"M0 {LEVELS * i / gaps:.0f}H{frames:.0f}" for i in range(gaps + 1))
+    marks = "".join(_button(block, duration, "mark", f"top:{depth(block.height):.2%}") for block in plot.blocks)
+    ticks, size = "".join(f"<i>{escape(tick)}</i>" for tick in reversed(plot.ticks)), f"height:{plot.pixels}px"
+    return (
+        f'<div class="plot scale" style="{size}">{ticks}</div>',
+        f'<div class="plot" style="{size}"><h3>{escape(plot.name)}</h3><div>{marks}'
+        f'<svg viewBox="-0.5 0 {frames:.2f} {LEVELS}" preserveAspectRatio="none">'
+        f'<path class="grid" d="{grid}"/><path d="{"".join(steps)}"/></svg></div></div>',
+    )
 
 
 def _curve(points: Sequence[tuple[float, float, float]], duration: float) -> str:
@@ -121,17 +126,27 @@ def recording_page(
         f'<img class="spectrogram" alt="spectrogram" src="data:image/jpeg;base64,{base64.b64encode(picture).decode()}">'
     )
     tracks = ['<div class="ruler" id="ruler"></div>', image]
-    names += [f'<div class="lane">{escape(lane.name)}</div>' for lane in findings.lanes]
-    tracks += [_lane(lane, duration) for lane in findings.lanes]
+    for scale, track in (_plot(plot, duration) for plot in findings.plots):
+        names.append(scale)
+        tracks.append(track)
+    for lane in findings.lanes:
+        names.append(f'<div class="lane">{escape(lane.name)}</div>')
+        tracks.append(f'<div class="lane">{"".join(_button(block, duration, "block") for block in lane.blocks)}</div>')
     if findings.curve:
         names.append('<div class="curve scale"><i>Quality 1</i><i>0.5</i><i>0</i></div>')
         tracks.append(_curve(findings.curve, duration))
-    judged = any(block.verdict for lane in findings.lanes for block in lane.blocks)
-    figures = "".join(f"<div><dt>{escape(k)}</dt><dd>{escape(v)}</dd></div>" for k, v in findings.summary.items())
+    blocks = [block for lane in findings.lanes for block in lane.blocks]
+    hint = "Click a segment to hear it."
+    hint += " The fuller its colour, the surer the model." * any(block.confidence is not None for block in blocks)
+    hint += " Hatched ones are misses and false alarms." * any(block.verdict for block in blocks)
+    swatches = {name: _swatch(colour) for name, (colour, _) in findings.shares.items()}
+    figures = "".join(
+        f"<div><dt>{swatches.get(name, '')}{escape(name)}</dt><dd>{escape(value)}</dd></div>"
+        for name, value in findings.summary.items()
+    )
     body = (
-        f'<dl>{figures}</dl><div class="controls"><audio controls></audio>'
-        '<button id="zoom-out">Zoom out</button><button id="zoom-in">Zoom in</button><span>Click a segment to hear it.'
-        f"{' Hatched ones are misses and false alarms.' * judged}</span></div>\n"
+        f'<dl>{figures}</dl>{_note(findings.note)}<div class="controls"><audio controls></audio>'
+        f'<button id="zoom-out">Zoom out</button><button id="zoom-in">Zoom in</button><span>{hint}</span></div>\n'
         f'<div class="timeline"><div class="names">{"".join(names)}</div><div id="view">'
         f'<div id="tracks" data-duration="{duration}">{"".join(tracks)}<div id="cursor"></div></div></div></div>\n'
         f"<main>{''.join(map(_table, findings.tables))}</main>\n"

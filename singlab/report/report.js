@@ -1,7 +1,7 @@
 const byId = (id) => document.getElementById(id);
 const audio = document.querySelector("audio"), view = byId("view"), tracks = byId("tracks");
 const duration = Number(tracks.dataset.duration);
-const MAX_WIDTH = 1e6, START_PIXELS_PER_SECOND = 40;
+const MAX_WIDTH = 1e6, LABEL_MARGIN = 6;
 let stopAt = Infinity;
 
 // A blob, unlike a data address, can be long and seeks at once.
@@ -12,7 +12,7 @@ audio.src = URL.createObjectURL(new Blob([bytes], { type: "audio/mpeg" }));
 function drawRuler() {
   const scale = tracks.clientWidth / duration, ticks = [];
   const step = [0.1, 0.2, 0.5, 1, 2, 5, 10, 30, 60, 300, 600, 1800].find((s) => s * scale >= 70) ?? 7200;
-  const last = Math.min(duration, (view.scrollLeft + view.clientWidth) / scale);
+  const last = Math.min(duration - 45 / scale, (view.scrollLeft + view.clientWidth) / scale); // room for its text
   for (let i = Math.floor(view.scrollLeft / scale / step); i * step < last; i++) {
     const tick = document.createElement("span"), time = i * step;
     const seconds = (time % 60).toFixed(step < 1 ? 1 : 0).padStart(step < 1 ? 4 : 2, "0");
@@ -23,11 +23,23 @@ function drawRuler() {
   byId("ruler").replaceChildren(...ticks);
 }
 
+// A label stands whole, with its confidence if there is room, or not at all.
+const pen = document.createElement("canvas").getContext("2d"), labelled = [...tracks.querySelectorAll("[data-label]")];
+if (labelled.length) pen.font = getComputedStyle(labelled[0]).font;
+function drawLabels() {
+  const scale = tracks.clientWidth / duration;
+  for (const block of labelled) {
+    const { label, sure, start, end } = block.dataset, room = (end - start) * scale - LABEL_MARGIN;
+    block.textContent = [`${label} ${sure}`.trim(), label].find((text) => pen.measureText(text).width <= room) ?? "";
+  }
+}
+
 function resize(width) {
   const middle = (view.scrollLeft + view.clientWidth / 2) / tracks.clientWidth;
   tracks.style.width = width <= view.clientWidth ? "100%" : `${Math.min(width, MAX_WIDTH)}px`;
   view.scrollLeft = middle * tracks.clientWidth - view.clientWidth / 2;
   drawRuler();
+  drawLabels();
 }
 
 function follow() {
@@ -52,9 +64,7 @@ audio.addEventListener("play", function animate() {
 audio.addEventListener("timeupdate", follow); // a hidden tab gets no animation frames
 audio.addEventListener("pause", () => { if (audio.paused) stopAt = Infinity; });
 view.addEventListener("scroll", drawRuler);
-window.addEventListener("resize", drawRuler);
+window.addEventListener("resize", () => { drawRuler(); drawLabels(); });
 byId("zoom-in").addEventListener("click", () => resize(tracks.clientWidth * 2));
 byId("zoom-out").addEventListener("click", () => resize(tracks.clientWidth / 2));
-resize(duration * START_PIXELS_PER_SECOND);
-view.scrollLeft = 0;
-drawRuler();
+resize(0);

@@ -8,7 +8,8 @@ from singlab.errors import InputError
 from singlab.io.audio import Audio
 from singlab.io.files import write_text
 from singlab.report import media
-from singlab.report.page import GENERATOR, Findings, Table, index_page, recording_page
+from singlab.report.findings import Findings, Table
+from singlab.report.page import GENERATOR, index_page, recording_page
 
 
 class ReportWriter:
@@ -25,11 +26,13 @@ class ReportWriter:
                 if GENERATOR.encode() not in file.read(200):
                     raise InputError(f"{page}: exists and is not a singlab report; name another page")
         self.models: list[str] = []
-        self._summaries: dict[Path, dict[str, str]] = {}
+        self._headlines: dict[Path, Findings] = {}
 
-    def name_model(self, task: str, folder: Path, corpora: Sequence[str]) -> None:
-        """By the end of its path alone, since a page gets passed on."""
-        name = "/".join(folder.parts[-4:]) if not folder.is_absolute() else "/".join(folder.parts[-2:])
+    def name_model(self, task: str, folder: Path | None, corpora: Sequence[str]) -> None:
+        """By the end of its path alone, since a page gets passed on. With no folder, it is the bundled one."""
+        name = (
+            "bundled with singlab" if folder is None else "/".join(folder.parts[-2 if folder.is_absolute() else -4 :])
+        )
         self.models.append(f"{task} model {name}, trained on: {', then '.join(corpora) or 'an unknown corpus'}.")
 
     def add(self, file: Path, findings: Findings) -> None:
@@ -37,18 +40,22 @@ class ReportWriter:
         sound, duration = media.mp3(audio), audio.seconds_read
         picture = media.spectrogram(audio, duration)
         write_text(self.pages[file], recording_page(file.name, self.models, findings, duration, sound, picture))
-        self._summaries[file] = findings.summary
+        self._headlines[file] = Findings(findings.summary, shares=findings.shares, note=findings.note)
 
     def finish(self, faults: Sequence[str]) -> None:
         """Writes the index, if there are several recordings."""
         if len(self.pages) == 1:
             return
-        columns = list(dict.fromkeys(name for summary in self._summaries.values() for name in summary))
-        names = [self.pages[file].relative_to(self.path.parent) for file in self._summaries]
+        headlines = list(self._headlines.values())
+        columns = list(dict.fromkeys(name for own in headlines for name in own.summary))
+        names = [self.pages[file].relative_to(self.path.parent) for file in self._headlines]
+        bars = [list(own.shares.values()) for own in headlines] if any(own.shares for own in headlines) else []
         rows = [
-            ["/".join([*name.parts[1:-1], file.name]), *(summary.get(column, "") for column in columns)]
-            for name, (file, summary) in zip(names, self._summaries.items(), strict=True)
+            ["/".join([*name.parts[1:-1], file.name]), *[""] * bool(bars), *(own.summary.get(c, "") for c in columns)]
+            for name, (file, own) in zip(names, self._headlines.items(), strict=True)
         ]
-        tables = [Table("Results", ["Recording", *columns], rows, links=[name.as_posix() for name in names])]
+        header, links = ["Recording", *["Modes"] * bool(bars), *columns], [name.as_posix() for name in names]
+        note = next((own.note for own in headlines if own.note), "")
+        tables = [Table("Results", header, rows, links=links, bars=bars, note=note)]
         tables += [Table("Problems", ["File and cause"], [[fault] for fault in faults])] * bool(faults)
         write_text(self.path, index_page(self.models, tables))

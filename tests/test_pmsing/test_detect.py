@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import torch
-from helpers import ROOT, encode, flags, pmsing, take, tone
+from helpers import ROOT, encode, flags, pmsing, sung, tone
 
 from pmsing import Detector
 from pmsing.data.synthetic.corpus import synthetic_folder
@@ -120,13 +120,16 @@ def test_light_commands_do_not_import_torch():
         assert done.returncode == 0 and done.stdout.endswith("False\n")
 
 
-def test_the_wheel_trains_outside_the_checkout(tiny, tmp_path):
+def test_the_wheel_trains_and_detects_outside_the_checkout(tiny, tmp_path):
     subprocess.run([sys.executable, "-m", "hatchling", "build", "-t", "wheel", "-d", tmp_path], cwd=ROOT, check=True)
     zipfile.ZipFile(next(tmp_path.glob("*.whl"))).extractall("site")
     script = "import sys; sys.path.insert(0, 'site'); import pmsing.cli as c; print(c.__file__); c.main()"
     done = subprocess.run([sys.executable, "-c", script, "train", "pnet", *flags(tiny)], capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
     assert Path(done.stdout.splitlines()[0]).resolve().is_relative_to(tmp_path)
+    write_wav(Path("a.wav"), sung([57, 60]), 16000)
+    done = subprocess.run([sys.executable, "-c", script, "detect", "a.wav"], capture_output=True, text=True)
+    assert len(done.stdout.splitlines()) == 4 and "VocalSet" in done.stderr
     assert len(list(Path("results/pnet").glob("*/1/model/model.safetensors"))) == 1
 
 
@@ -135,7 +138,7 @@ def test_many_reads_each_open_file_and_array_before_the_caller_moves_on(trained,
     monkeypatch.setattr("torch.set_num_threads", lambda count: None)
     detector, paths = Detector.load(trained), [Path(f"{seconds}.wav") for seconds in (1, 2, 3)]
     for path in paths:
-        write_wav(path, take(int(path.stem), 0), 16000)
+        write_wav(path, sung([60] * int(path.stem), seconds=0.8), 16000)
 
     def sources():
         yield from [*paths, "missing.wav"]

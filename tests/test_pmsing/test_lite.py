@@ -9,9 +9,9 @@ from helpers import ROOT, make_recipe, tone, train, weights
 from pmsing import Detector
 from pmsing.augmentation import Augmentation
 from pmsing.models import LiteNet, PhonationModel, ViterbiDecoder, VoiceSource
-from pmsing.models.viterbi import best_path
 from singlab.analysis.pitch import PitchTracker
 from singlab.io.audio import Audio
+from singlab.segments import best_path
 from singlab.training.batching import LengthBuckets
 
 

@@ -59,7 +59,7 @@ def test_an_old_driver_or_a_cpu_build_does_too(driver, tiny, monkeypatch):
 
 
 def test_detection_goes_on_and_says_so(trained, driver, caplog):
-    assert Detector.load(trained)(tone(1), 16000).duration == 1 and "cu126" in caplog.text
+    assert Detector.load(trained)(tone(1), 16000, force=True).duration == 1 and "cu126" in caplog.text
 
 
 def test_tf32_comes_back_only_when_the_last_caller_has_left():

@@ -10,9 +10,9 @@ import numpy as np
 import pytest
 import speechbrain as sb
 import torch
-from helpers import ROOT, encode, flags, make_recipe, tgcritic, tone, train, weights
+from helpers import ROOT, encode, flags, make_recipe, sung, tgcritic, tone, train, weights
 
-from singlab.errors import InputError
+from singlab.errors import InputError, NotSoloSinging
 from singlab.io.audio import Audio, write_wav
 from tgcritic import Critic, TooLittleSinging
 from tgcritic.models import QualityModel
@@ -100,7 +100,12 @@ def test_silence_noise_and_scraps_get_no_score(run):
         (tone(0.01), "singing"),
     ]:
         with pytest.raises(TooLittleSinging, match=cause):
-            critic(samples, 16000)
+            critic(samples, 16000, force=True)
+    with pytest.raises(NotSoloSinging, match="a tone"):
+        critic(tone(10), 16000)
+    assert 0 <= critic(tone(10), 16000, force=True).score <= 1
+    voice = sung([57, 60, 62, 64] * 5, seconds=0.9, rest=0.1)
+    assert critic(np.concatenate([tone(20), voice]), 16000).curve[0].start > 14
     with pytest.raises(InputError, match="too low"):
         critic(tone(5, 8000), 8000)
 

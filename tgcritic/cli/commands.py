@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
-from singlab.cli import Channel, Device, Imports, Report, announce, import_files, loading, make_app
+from singlab.cli import Channel, Device, Force, Imports, Report, announce, import_files, loading, make_app
 from singlab.errors import InputError, Problems, console
 
 if TYPE_CHECKING:
@@ -19,14 +19,14 @@ app = make_app("tgcritic", "tgcritic_quick", "Singing quality of one unaccompani
 Format = StrEnum("Format", ["csv", "json"])
 
 
-def _phonation_lane(folder: Path, device: str, writer: "ReportWriter") -> Callable[[Path], "Findings"]:
+def _phonation_lane(folder: Path, device: str, force: bool, writer: "ReportWriter") -> Callable[[Path], "Findings"]:
     """The one place where this package uses `pmsing`."""
-    from pmsing import Detector
-    from pmsing.report import findings
+    from pmsing import Meter
+    from pmsing.report import measured_findings
 
-    detector = Detector.load(folder, device)
-    writer.name_model("Phonation", folder, detector.model.corpora)
-    return lambda path: findings(detector(path, channel=writer.channel))
+    meter = Meter.load(folder, device)
+    writer.name_model("Phonation", folder, meter.model.corpora)
+    return lambda path: measured_findings(meter(path, channel=writer.channel, force=force), meter.model.provenance)
 
 
 @app.command()
@@ -39,6 +39,7 @@ def score(
     phonation_model: Annotated[
         Path | None, Option(metavar="DIR", help="A pmsing model, whose segments join the report.")
     ] = None,
+    force: Force = False,
     device: Device = "auto",
     imports: Imports = None,
 ) -> None:
@@ -59,11 +60,11 @@ def score(
     import_files(imports)
     critic, problems, phonation = Critic.load(model, device), Problems(), None
     announce(critic.model.corpora)
-    results = good_results(files, critic.many(files, channel), problems)
+    results = good_results(files, critic.many(files, channel, force=force), problems)
     if writer:
         writer.name_model("Quality", model, critic.model.corpora)
         if phonation_model is not None:
-            phonation = _phonation_lane(phonation_model, device, writer)
+            phonation = _phonation_lane(phonation_model, device, force, writer)
         results = score_command.with_pages(results, writer, phonation, problems)
     (score_command.print_json if format_name == "json" else score_command.print_csv)(results)
     problems.raise_any()

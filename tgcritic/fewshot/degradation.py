@@ -1,16 +1,16 @@
 """Singing made worse in known ways, beside a twin that went through the same processing and is no worse."""
 
 import numpy as np
-from scipy import ndimage, signal
+from scipy import ndimage
 
 from singlab.analysis.autocorrelation import RATE
 from singlab.analysis.pitch import PitchTracker
 from singlab.io.audio import Audio
+from singlab.voice.bending import bend
 from singlab.voice.curves import smooth, wander
 
 # At the greatest severity, as deviations in semitones.
 DETUNING, DRIFT, WOBBLE = 0.7, 0.6, 0.45
-OVERSAMPLING = 4
 
 
 def pitch_errors(notes: np.ndarray, rng: np.random.Generator) -> np.ndarray:
@@ -24,15 +24,6 @@ def pitch_errors(notes: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         WOBBLE * wander(frames, 7, rng),
     ]
     return np.sqrt(rng.dirichlet([2, 1, 1]) * 2) @ np.array(kinds)
-
-
-def bend(samples: np.ndarray, semitones: np.ndarray) -> np.ndarray:
-    """Plays each frame at the speed that moves its pitch so far. The result keeps the length, repeating if need be."""
-    speed = 2 ** (np.interp(np.arange(len(samples)) * 100 / RATE, np.arange(len(semitones)), semitones) / 12)
-    reached = np.cumsum(1 / speed)  # when each sample is played
-    position = np.interp(np.arange(int(reached[-1])), reached, np.arange(len(samples)))
-    fine = signal.resample_poly(samples, OVERSAMPLING, 1)
-    return np.resize(np.interp(position * OVERSAMPLING, np.arange(len(fine)), fine), len(samples)).astype(np.float32)
 
 
 def ranking_pair(window: np.ndarray, tracker: PitchTracker, rng: np.random.Generator) -> np.ndarray:

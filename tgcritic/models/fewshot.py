@@ -1,6 +1,6 @@
 """A quality model for few ratings: a linear rater on a frozen speech encoder's statistics and on measures of tuning."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Annotated
 
 import numpy as np
@@ -17,6 +17,7 @@ from singlab.io.chunks import overlapping
 from singlab.limits import Bands, Count, Width
 from singlab.model_folder import Model
 from singlab.registry import register
+from singlab.segments import Segment
 from tgcritic.assessment import CLASSES, Assessment
 from tgcritic.models.cross import CrossMel
 from tgcritic.models.model import WINDOWS_AT_ONCE, require_singing
@@ -96,8 +97,8 @@ class FewShotModel(Model):
     task = "few-shot quality"
     labels = CLASSES
 
-    def voicing(self, audio: Audio) -> Voicing:
-        voicing = self.frontend.mel.voicing(periodicity_and_level(audio))
+    def voicing(self, audio: Audio, left_out: Sequence[Segment] = ()) -> Voicing:
+        voicing = self.frontend.mel.voicing(periodicity_and_level(audio, left_out))
         require_singing(audio.name, voicing, self.frontend.mel)
         return voicing
 
@@ -105,7 +106,7 @@ class FewShotModel(Model):
         windows = self.frontend.windows(audio, voicing, self.decoder.starts(voicing), self.decoder.frames)
         return map(self.frontend, windows)
 
-    def hear(self, audio: Audio) -> Assessment:
-        voicing = self.voicing(audio)
+    def hear(self, audio: Audio, left_out: Sequence[Segment] = ()) -> Assessment:
+        voicing = self.voicing(audio, left_out)
         probabilities = np.concatenate([self.network.probabilities(some) for some in self.vectors(audio, voicing)])
         return self.decoder(probabilities, self.decoder.starts(voicing), audio.seconds_read)

@@ -1,6 +1,6 @@
 """A whole quality model: a song's features → each window's probabilities → the assessment."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -15,6 +15,7 @@ from singlab.limits import Count, Size
 from singlab.model_folder import Model
 from singlab.parallel import torch_results
 from singlab.registry import register
+from singlab.segments import Segment
 from tgcritic.assessment import CLASSES, WEIGHTS, Assessment, CurvePoint, TooLittleSinging, label_of
 from tgcritic.models.cross import STEP, CrossMel, Share
 
@@ -80,8 +81,8 @@ class QualityModel(Model):
         if frontend.encoder is None and getattr(network, "timbre", None) is not None:
             raise InputError("the network has a Timbre Branch, but the front end gives no timbre")
 
-    def hear(self, audio: Audio) -> Assessment:
-        voicing = self.frontend.mel.voicing(periodicity_and_level(audio))
+    def hear(self, audio: Audio, left_out: Sequence[Segment] = ()) -> Assessment:
+        voicing = self.frontend.mel.voicing(periodicity_and_level(audio, left_out))
         song_vector = self.frontend.song_vector(audio, voicing)
         require_singing(audio.name, voicing, self.frontend.mel, song_vector)
         cqt = np.concatenate(list(self.frontend.cqt_blocks(audio)))

@@ -46,7 +46,7 @@ def test_without_enough_of_each_mode_only_the_normalisation_changes(modes):
     before, after = (Detector.load(folder).model for folder in ("model", "mine"))
     assert outcome.shifted and not outcome.trained and torch.equal(before.network.weight, after.network.weight)
     assert 0 < (after.frontend.mean - before.frontend.mean)[by_pitch.OCTAVES] < 3.2 / 12
-    assert [segment.label for segment in Detector.load("mine")("me/0.wav")] == modes
+    assert [segment.label for segment in Detector.load("mine")("me/0.wav", force=True)] == modes
     assert outcome.seconds == pytest.approx({mode: 2 * modes.count(mode) for mode in MODES}, rel=0.05, abs=0.2)
 
 
@@ -77,7 +77,7 @@ def test_the_adapt_command():
     before, after = (Detector.load(folder).model for folder in (model, "mine"))
     moved = (after.frontend.mean - before.frontend.mean)[by_pitch.OCTAVES]
     assert moved == pytest.approx(2 / 12, abs=0.02) and not torch.equal(before.network.weight, after.network.weight)
-    assert [segment.label for segment in Detector.load("mine")("me/0.wav")] == modes
+    assert [segment.label for segment in Detector.load("mine")("me/0.wav", force=True)] == modes
     for folder, out, cause in (
         ("me", "mine", "exists already"),
         ("quiet", "new", "no singing"),

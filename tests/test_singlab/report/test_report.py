@@ -3,10 +3,10 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from helpers import pmsing, tone
+from helpers import RATE, pmsing, sung, tone
 
-from pmsing import Detection
-from pmsing.report import findings
+from pmsing import Detection, Meter
+from pmsing.report import findings, measured_findings
 from singlab.errors import InputError
 from singlab.io.audio import Audio, write_wav
 from singlab.report import ReportWriter, media
@@ -83,6 +83,24 @@ def test_in_a_browser_a_click_plays_the_segment_and_names_stay_text(page):
     assert page.locator("img").bounding_box()["width"] == pytest.approx(2 * picture["width"], abs=2)
 
 
+@pytest.mark.parametrize("width", [1280, 390])
+def test_a_page_opens_on_the_whole_recording_and_clips_no_label(page, width):
+    write_wav(path := Path("a.wav"), sung([57, 60, 64, 69] * 8, seconds=0.8), RATE)
+    meter = Meter.load()
+    ReportWriter(Path("a.html"), {path: "a"}, None).add(path, measured_findings(meter(path), meter.model.provenance))
+    page.set_viewport_size({"width": width, "height": 800})
+    page.goto(Path("a.html").resolve().as_uri())
+    assert page.evaluate("() => [document.documentElement, view].every((e) => e.scrollWidth === e.clientWidth)")
+    low, high = (page.locator(".mark").nth(i).bounding_box() for i in (0, 3))
+    assert (
+        page.locator(".mark").count() == 32 and high["y"] < low["y"] - 100 and "never heard" in page.inner_text("body")
+    )
+    for _ in range(5):
+        assert page.evaluate("() => labelled.every((e) => e.scrollWidth <= e.clientWidth)")
+        page.click("#zoom-in")
+    assert page.locator(".mark").first.inner_text() == "A3" and page.locator(".block").first.inner_text().endswith("%")
+
+
 def test_the_embedded_sound_and_picture_keep_time():
     from matplotlib.image import imread
 
@@ -96,7 +114,7 @@ def test_the_embedded_sound_and_picture_keep_time():
 
 
 def test_detect_writes_the_report_and_replaces_only_a_report(trained):
-    write_wav(Path("a.wav"), tone(2), 16000)
+    write_wav(Path("a.wav"), sung([57, 60, 62]), RATE)
     Path("a.txt").write_text("0\t1\tB\n")
     done = pmsing("detect", "a.wav", "--model", trained / "model", "--report", "a.html", "--reference", "a.txt")
     assert done.returncode == 0 and done.stdout.startswith("onset,offset,label")

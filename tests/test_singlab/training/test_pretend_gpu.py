@@ -6,13 +6,14 @@ import numpy as np
 import pytest
 import speechbrain as sb
 import torch
-from helpers import TINY, make_recipe, song_corpus, take, train
+from helpers import TINY, make_recipe, song_corpus, sung, train
 from pretend_gpu import pretend_gpu
 
-from pmsing import Detector
+from pmsing import Detector, Meter
 from pmsing.brains import DetectionBrain
 from pmsing.cli.adapt import adapt_to_folder
 from singlab.errors import InputError
+from singlab.io.audio import write_wav
 from singlab.training.brain import BaseBrain
 from singlab.training.run import trained_epochs
 from tgcritic import Critic
@@ -71,7 +72,9 @@ def check(gpu, results):
 def test_a_phonation_model_trains_without_a_wait_and_detects_as_on_the_cpu(gpu, small, yaml, own):
     folder, results = train(yaml, small | own)
     check(gpu, results)
-    assert Detector.load(folder)(take(2, 0), 16000) == Detector.load(folder, "cpu")(take(2, 0), 16000)
+    assert Detector.load(folder)(sung([57, 60], seconds=0.8), 16000) == Detector.load(folder, "cpu")(
+        sung([57, 60], seconds=0.8), 16000
+    )
     assert train(yaml, small | own | {"number_of_epochs": 2})[1]["epochs"] == 2
 
 
@@ -83,15 +86,27 @@ def test_the_adaptations(trained, gpu, small):
     adapt_to_folder(Detector.load(trained), song_corpus({"me": 1}), Path("mine"))
 
 
+def test_the_bundled_recipe_and_the_measures(gpu, small):
+    for seed, name in enumerate(
+        f"{s}_scales_{w}_a" for s in ("f1", "f2", "m1") for w in ("breathy", "straight", "belt")
+    ):
+        write_wav(Path(f"clips/{name}.wav"), sung([55 + seed], rest=0, seed=seed), 16000)
+    own = {"voices": 20, "copies": 1, "dilations": [1], "data_folder": "clips", "penalties": [1]}
+    folder, results = train("pnet_bundled", small | own)
+    check(gpu, results)
+    on_gpu, on_cpu = (Meter.load(device=device)(sung([57, 60]), 16000).summary for device in ("auto", "cpu"))
+    assert on_gpu == pytest.approx(on_cpu, nan_ok=True, abs=1e-4)
+
+
 def test_unseen_singers_and_a_speech_encoder(whisper, gpu, small):
     check(gpu, train("pnet_voices", small | {"voices": 20, "copies": 1, "dilations": [1]})[1])
     folder, results = train("pnet_ssl", TINY | small | {"speech_encoder": str(whisper[0]), "layers": [1]})
     check(gpu, results)
-    assert Detector.load(folder)(take(2, 0), 16000).duration == 2
+    assert Detector.load(folder)(sung([57, 60], seconds=0.8), 16000).duration == 2
 
 
 def test_fp32_is_never_tf32_and_inference_gives_the_setting_back(trained, gpu, tiny):
-    assert Detector.load(trained)(take(2, 0), 16000).duration == 2
+    assert Detector.load(trained)(sung([57, 60], seconds=0.8), 16000).duration == 2
     assert gpu.products == {(False, False)} and torch.backends.cuda.matmul.allow_tf32
     train("pnet_demo", tiny | {"device": "cuda", "number_of_epochs": 1})
     assert gpu.products == {(True, False), (False, False)}

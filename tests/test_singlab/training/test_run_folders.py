@@ -119,7 +119,9 @@ def test_a_name_that_is_too_long_stops_no_other_file(trained):
     names = ["x" * 300 + ".wav", "y" * 251 + ".wav", "good.wav"]
     for name in names[1:]:
         write_wav(Path(name), tone(1), 16000)
-    done = pmsing("detect", *names, "--model", trained, "--out", "out", "--format", "textgrid", "--report", "r.html")
+    done = pmsing(
+        "detect", *names, "--model", trained, "--out", "out", "--format", "textgrid", "--report", "r.html", "--force"
+    )
     assert done.returncode == 1 and done.stderr.count("name too long") == 3 and "Traceback" not in done.stderr
     assert Path("out/good.TextGrid").is_file() and Path("r_pages/good.html").is_file()
 

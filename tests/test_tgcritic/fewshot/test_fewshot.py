@@ -11,9 +11,10 @@ from singlab.analysis.pitch import PitchTracker
 from singlab.analysis.whisper import WhisperEncoder
 from singlab.errors import InputError
 from singlab.io.audio import Audio
+from singlab.voice.bending import bend
 from tgcritic import Critic, TooLittleSinging
 from tgcritic.fewshot import ridge
-from tgcritic.fewshot.degradation import bend, ranking_pair
+from tgcritic.fewshot.degradation import ranking_pair
 from tgcritic.models.fewshot import TUNING, tuning_measures
 
 
