@@ -117,7 +117,7 @@ class Predictor(ABC, Generic[Result]):
                 return error.with_traceback(None)  # which would keep the file's features alive
 
         for pool in pools(requests, POOL):
-            yield from list(torch_results(attempt, pool, FILES_AT_ONCE))
+            yield from torch_results(attempt, pool, FILES_AT_ONCE)
 
     @abstractmethod
     def _results(self, requests: Iterable[Request]) -> Iterator[Result | InputError]: ...
