@@ -10,6 +10,8 @@ from typing import Annotated
 import typer
 from typer import Option
 
+from singlab.allocator import keep_freed_memory
+
 logger = logging.getLogger(__name__)
 
 Imports = Annotated[
@@ -61,6 +63,7 @@ def make_app(name: str, example_yaml: str, description: str) -> typer.Typer:
 @contextmanager
 def loading() -> Iterator[None]:
     """Importing torch makes a million lasting objects. Searching them for garbage, then and at exit, takes 0.5 s."""
+    keep_freed_memory()
     gc.disable()
     try:
         yield

@@ -1,6 +1,5 @@
 """The fastest device and precision that the hardware has."""
 
-import ctypes
 import os
 import platform
 import re
@@ -11,6 +10,7 @@ import warnings
 import torch
 from torch import Tensor
 
+from singlab.allocator import keep_freed_memory
 from singlab.errors import InputError
 
 OLDER_BUILD = "Install torch and torchaudio built for CUDA 12.6 (cu126), for which pytorch.org gives the command"
@@ -109,8 +109,4 @@ def tune_cpu_training() -> None:
     """Two process-wide settings for training on batches of many shapes. Neither changes any result."""
     # oneDNN compiles a kernel per layer and shape, and by default forgets them within an epoch.
     os.environ.setdefault("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "8192")
-    if platform.libc_ver()[0] == "glibc":
-        # glibc would hand each freed activation back to the system, and fault it in again at the next step.
-        trim_threshold, mmap_threshold = -1, -3
-        for option in (trim_threshold, mmap_threshold):
-            ctypes.CDLL(None).mallopt(option, 1 << 30)
+    keep_freed_memory()

@@ -2,6 +2,7 @@
 
 import copy
 import logging
+from collections import Counter
 from typing import Annotated
 
 import numpy as np
@@ -40,10 +41,9 @@ class BundledRecipe(VoicesRecipe):
         super().__init__(settings)
         if not isinstance(self.model.frontend, VoiceMeasures) or not isinstance(self.model.network, MeasuredNet):
             raise InputError("this recipe needs the front end VoiceMeasures and the network MeasuredNet")
-        scored = [clip for clip in self.clips if not _is_vibrato(clip)]
-        for mode in MODES if self.clips else ():
-            if len({clip.singer for clip in scored if clip.segments[0].label == mode}) < 3:
-                raise InputError(f"{self.keys.data_folder}: needs {mode} clips by 3 or more singers")
+        sung = {(clip.singer, clip.segments[0].label) for clip in self.clips if not _is_vibrato(clip)}
+        if self.clips and sum(count == len(MODES) for count in Counter(singer for singer, _ in sung).values()) < 3:
+            raise InputError(f"{self.keys.data_folder}: needs 3 or more singers with clips in every mode")
 
     def train(self, run: Run) -> BaseBrain | None:
         brain = super().train(run)
@@ -60,7 +60,11 @@ class BundledRecipe(VoicesRecipe):
                 found = verdict(clip, detector(clip.recording.path, force=True))
                 (vibratos if _is_vibrato(clip) else verdicts).append(found)
         _with_modes(self.model, final := fit(clips, self.keys.penalties))
-        scores = clip_scores(verdicts) | order_scores(verdicts)
+        # A singer with one mode alone teaches the model, but would skew its score towards that mode.
+        complete = set.intersection(*({v.singer for v in verdicts if v.true == mode} for mode in MODES))
+        tested, others = ([v for v in verdicts if (v.singer in complete) == whole] for whole in (True, False))
+        scores = clip_scores(tested) | order_scores(tested)
+        scores["other_singers"] = {"clips": len(others), "right": sum(v.true == v.found for v in others)}
         scores["vibrato"] = {mode: sum(v.found == mode for v in vibratos) for mode in MODES}
         self.facts |= {"clips": scores, "penalty": final.penalty, "temperature": final.temperature}
         return brain

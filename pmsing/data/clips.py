@@ -47,7 +47,7 @@ def parse_name(stem: str) -> ClipName | None:
             parts = match.groupdict()
             recording = parts.get("recording") or "{pitch}-{word}-{vowel}".format(**parts)
             # Some of VocalSet's names are out of order, as m1_straight_tone_scales_u is.
-            word = next((w for w in stem.lower().split("_") if w in ("breathy", *STAND_INS)), parts["word"])
+            word = next((w for w in stem.lower().split("_") if w in ("breathy", "vibrato", *STAND_INS)), parts["word"])
             return ClipName(collection, parts.get("singer", collection.lower()), recording, word)
     return None
 

@@ -1,13 +1,12 @@
 """Looking at each frame's neighbours, with NumPy alone, since scipy.ndimage is slow to import."""
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 
 
 def around(values: np.ndarray, frames: int) -> np.ndarray:
     """(len(values), frames): a view of the odd number of `frames` centred on each. The ends repeat."""
-    before, after = (np.repeat(end, frames // 2) for end in (values[:1], values[-1:]))
-    return sliding_window_view(np.concatenate([before, values, after]), frames)
+    padded = values.take(np.arange(-(frames // 2), len(values) + frames // 2), mode="clip")
+    return np.ndarray((len(values), frames), padded.dtype, padded, strides=2 * padded.strides)
 
 
 def span(values: np.ndarray, frames: int) -> np.ndarray:

@@ -67,6 +67,11 @@ def _edges(line: np.ndarray, weights: np.ndarray, possible: np.ndarray, costs: n
     return edges[chosen[::-1]].tolist()
 
 
+def _held_pitch(line: np.ndarray, weights: np.ndarray) -> float:
+    reached = weights[order := line.argsort()].cumsum()
+    return float(line[order[reached.searchsorted(HELD_QUANTILE * reached[-1])]])
+
+
 def _notes_of(contours: Contours, phrase: slice, faint_db: float) -> Iterator[Note]:
     midi, level, rise = (values[phrase].astype(float) for values in (contours.midi, contours.level, contours.rise))
     frames, voiced = np.arange(len(midi)), np.isfinite(midi)
@@ -80,11 +85,11 @@ def _notes_of(contours: Contours, phrase: slice, faint_db: float) -> Iterator[No
     for part, own, following in zip(parts, levels, [*levels[1:], -np.inf], strict=True):
         if own < faint_db or (part.stop - part.start < LEAD_IN and own < following - LEAD_IN_DB):
             continue
-        pitch = np.quantile(line[part], HELD_QUANTILE, weights=weights[part], method="inverted_cdf")
+        pitch = _held_pitch(line[part], weights[part])
         swinging = np.isfinite(rates[part])
         has_vibrato = swinging.mean() >= VIBRATO_SHARE and swinging.sum() >= 25
         rate, extent = (values[part][swinging].mean() if has_vibrato else np.nan for values in (rates, extents))
-        yield Note(phrase.start + part.start, phrase.start + part.stop, float(pitch), float(rate), float(extent))
+        yield Note(phrase.start + part.start, phrase.start + part.stop, pitch, float(rate), float(extent))
 
 
 def find_notes(contours: Contours, sung: np.ndarray | bool = True) -> list[Note]:

@@ -4,12 +4,14 @@ from typing import NamedTuple
 
 import numpy as np
 
+from singlab.analysis.neighbours import around
 from singlab.segments import runs
 
 SLOWEST, FASTEST = 3.8, 8.5  # Hz
 NARROWEST, WIDEST = 0.15, 2.0  # semitones either way
 FEWEST_SWINGS = 4  # two cycles
 UNEVEN = 2.2  # the most by which one swing's width or time may differ from the next one's, as a ratio
+SMOOTHING = np.hanning(9)[1:-1] / 4
 
 
 class Vibrato(NamedTuple):
@@ -22,7 +24,7 @@ class Vibrato(NamedTuple):
 
 def _turns(pitch: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The places, between frames, and the pitches of the peaks and troughs."""
-    smooth = np.convolve(np.pad(pitch, 3, mode="edge"), np.hanning(9)[1:-1] / 4, mode="valid")
+    smooth = around(pitch, len(SMOOTHING)) @ SMOOTHING
     slope = np.diff(smooth)
     turns = np.flatnonzero((slope[:-1] > 0) != (slope[1:] > 0))
     places = turns + 0.5 + slope[turns] / (slope[turns] - slope[turns + 1])
