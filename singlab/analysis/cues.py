@@ -18,6 +18,7 @@ FRAME_SECONDS = HOP / RATE
 LAG, LONG_LAG = 3, 25  # frames between the spectra whose phases are compared. Their windows do not overlap.
 PARTIALS = slice(3, 192)  # the bins up to 3 kHz
 UNPITCHED, PITCHED = 0.4, 0.55  # the strengths below which a frame has no pitch, and from which it has a clear one
+LEAKAGE = 0.03  # of a partial's magnitude, in the window's side lobes
 HARMONIC_HZ = 35  # a partial this near to a harmonic is the pitch's own
 
 
@@ -32,7 +33,7 @@ class Cues(NamedTuple):
     strength: np.ndarray  # of the pitch, from 0 to 1
     level: np.ndarray  # dB
     droning: np.ndarray  # the share of the power that lies in partials of constant frequency for 1 s
-    constant: np.ndarray  # the same for 0.12 s
+    chord: np.ndarray  # the same for 0.12 s, less the strongest partial
     others: np.ndarray  # the share of the magnitude besides the pitch's harmonics that does, less any lasting hum
 
 
@@ -50,18 +51,24 @@ def _constancy(magnitude: Tensor, phase: Tensor, lag: int) -> tuple[Tensor, Tens
 
 
 def _partials(spectrum: Tensor, magnitude: Tensor, hz: Tensor, strength: Tensor) -> list[Tensor]:
-    """The cues `droning`, `constant` and `others`."""
-    phase, power, shares = spectrum * (1 / (magnitude + 1e-12)), magnitude.square().sum(dim=1) + 1e-20, []
-    for lag in (LONG_LAG, LAG):
-        agreement, lasting = _constancy(magnitude, phase, lag)
-        shares.append((agreement * lasting.square()).sum(dim=1) / power)
+    """The cues `droning`, `chord` and `others`."""
+    phase, power = spectrum * (1 / (magnitude + 1e-12)), magnitude.square().sum(dim=1) + 1e-20
+    agreement, lasting = _constancy(magnitude, phase, LONG_LAG)
+    droning = (agreement * lasting.square()).sum(dim=1) / power
 
-    multiple = frequencies()[PARTIALS] / hz[:, None]
-    besides = (multiple - multiple.round().clamp(min=1)).abs_() > HARMONIC_HZ / hz[:, None]
-    besides |= (strength < UNPITCHED)[:, None]
+    # Without a pitch, the strongest partial may still be a very breathy voice's.
+    bins = frequencies()[PARTIALS]
+    weaker = (bins - bins[magnitude.argmax(dim=1), None]).abs_() > HARMONIC_HZ
+    agreement, lasting = _constancy(magnitude, phase, LAG)
+    chord = (agreement * lasting.square() * weaker).sum(dim=1) / power
+
+    multiple = bins / hz[:, None]
+    inharmonic = (multiple - multiple.round().clamp(min=1)).abs_() > HARMONIC_HZ / hz[:, None]
+    besides = torch.where((strength < UNPITCHED)[:, None], weaker, inharmonic)
     hum = F.avg_pool2d(magnitude.T[None, :, :, None], (4, 1), ceil_mode=True)[0, ..., 0].amin(dim=1)
-    found = (agreement * (lasting - 1.5 * hum).clamp_(min=0) * besides).sum(dim=1)
-    return [*shares, found / ((magnitude * besides).sum(dim=1) + 0.1 * magnitude.sum(dim=1) + 1e-12)]
+    leaked = LEAKAGE * F.max_pool1d(magnitude[None], 11, 1, 5)[0]
+    found = (agreement * (lasting - leaked - 1.5 * hum).clamp_(min=0) * besides).sum(dim=1)
+    return [droning, chord, found / ((magnitude * besides).sum(dim=1) + 0.1 * magnitude.sum(dim=1) + 1e-12)]
 
 
 @torch.no_grad()

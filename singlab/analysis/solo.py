@@ -14,15 +14,17 @@ from singlab.segments import Segment, best_path, runs
 logger = logging.getLogger(__name__)
 
 TONE, INSTRUMENTS, ACCOMPANIED, SPEECH = "a tone", "instruments", "accompanied singing", "speech"
-NOISE = "no pitch"  # silence too. It is no reason to refuse a recording.
+NOISE = "background"  # silence, noise, or a faint hum in the rests. It is no reason to refuse a recording.
 SEPARATE = "the voice first, such as with `demucs --two-stems=vocals FILE`. "
 ADVICE = {ACCOMPANIED: f"Separate {SEPARATE}", INSTRUMENTS: f"If someone sings along, separate {SEPARATE}"}
 
 CELL = 10  # frames that are judged as one
 LOUD_DB, LOUD_FRAMES = 20, 201  # only frames this near to the loudest of their neighbours are evidence
+SILENT_DB = -130
+FLOOR_DB, FLOOR_FRAMES = 2, 401  # a frame this near to the softest of its neighbours holds the room alone
 # What a stretch must gain for each of its ends, in seconds of clear evidence: within the recording, and at its edge.
 COSTS = {TONE: (0.5, 0.3), INSTRUMENTS: (2.0, 0.3), SPEECH: (4.0, 0.0)}
-MUSIC = 0.09  # the level of the music cue that lies between solo singing's and a mix's
+MUSIC = 0.075  # the level of the music cue that lies between solo singing's and a mix's
 HELD, GLIDE = 0.13, 8  # between speech and singing: the share of held pitch, and its speed in semitones a second
 SPEECH_FRAMES = 100  # a shorter recording cannot be told for speech
 LEAST_SOLO_SECONDS = 0.4
@@ -33,14 +35,16 @@ def _tone_evidence(cues: Cues) -> np.ndarray:
     cents = np.where(cues.strength > PITCHED, 100 * span(cues.midi, 7), np.inf)
     cents, flat = around(cents, 7).min(axis=1), widened(span(cues.level, 21) < 0.04, 21)
     least = np.where(cues.strength > 0.8, 0.85, 0.7)  # noise lowers a tone's pitch strength and its share alike
-    droning = widened(around(cues.droning - least, 21).mean(axis=1) > 0, 2 * LONG_LAG + 11)
-    return np.select([(cents < 1.2) | flat, (cents < 3) | droning], [4, 1], -1)
+    drone_db = np.where(around(cues.droning - least, 21).mean(axis=1) > 0, around(cues.level, 21).min(axis=1), -np.inf)
+    # The cue misses a tone's first and last half second. What is louder there is singing over a hum.
+    droning = cues.level < around(drone_db, 2 * LONG_LAG + 11).max(axis=1) + 4
+    return np.select([(cents < 1.2) | flat, (cents < 2) | droning], [4, 1], -1)
 
 
 def _music_evidence(cues: Cues) -> np.ndarray:
     """Constant partials beside the pitch, or where there is no one pitch."""
-    chord = cues.constant * np.clip((0.7 - cues.strength) / 0.3, 0, 1)
-    return np.minimum((cues.others + 0.7 * chord) / MUSIC, 8) - 1
+    chord = cues.chord * np.clip((0.7 - cues.strength) / 0.3, 0, 1)
+    return np.minimum((cues.others + 1.2 * chord) / MUSIC, 8) - 1
 
 
 def _speech_evidence(midi: np.ndarray, pitched: np.ndarray) -> np.ndarray:
@@ -49,6 +53,13 @@ def _speech_evidence(midi: np.ndarray, pitched: np.ndarray) -> np.ndarray:
     held = around(pitched, 11).all(axis=1) & (span(line, 7) < 0.5)
     speed = np.minimum(span(line, 3) / (2 * FRAME_SECONDS), 15)
     return pitched * (1 - (held - 0.02 * (speed - GLIDE)) / HELD)
+
+
+def _at_the_floor(level: np.ndarray) -> np.ndarray:
+    """The frames of a rest, where a hum would otherwise pass for faint singing."""
+    steady = around(level, 5).max(axis=1)
+    floor = around(steady, FLOOR_FRAMES).min(axis=1)
+    return widened(steady < floor + FLOOR_DB, 5)
 
 
 def _closer_look(kind: str, midi: np.ndarray, pitched: np.ndarray, droning: np.ndarray, sounding: np.ndarray) -> str:
@@ -65,7 +76,7 @@ def _closer_look(kind: str, midi: np.ndarray, pitched: np.ndarray, droning: np.n
 
 def find_stretches(cues: Cues, speech: bool = True) -> tuple[list[Segment], np.ndarray]:
     """What is not solo singing, in order of time; and which of the other frames hold a voice."""
-    sounding = (cues.level > around(cues.level, LOUD_FRAMES).max(axis=1) - LOUD_DB) & (cues.level > -130)
+    sounding = (cues.level > around(cues.level, LOUD_FRAMES).max(axis=1) - LOUD_DB) & (cues.level > SILENT_DB)
     pitched, midi = sounding & (cues.strength > PITCHED), np.unwrap(cues.midi, period=12)  # less errors of an octave
     evidence = {TONE: _tone_evidence(cues), INSTRUMENTS: _music_evidence(cues)}
     evidence |= {SPEECH: _speech_evidence(midi, pitched)} if speech and len(midi) >= SPEECH_FRAMES else {}
@@ -78,8 +89,9 @@ def find_stretches(cues: Cues, speech: bool = True) -> tuple[list[Segment], np.n
     states = np.repeat(best_path(scores, np.maximum.outer(ends, ends) * (1 - np.eye(len(ends)))), CELL)[: len(sounding)]
 
     lasting = around(pitched, 3).all(axis=1) & (span(midi, 3) < 2)  # noise has a pitch in a lone frame now and then
+    background = ~widened(lasting, 101) | (~sounding & _at_the_floor(cues.level))
     stretches = []
-    for first, last, state in runs(np.where((states == 0) & ~widened(lasting, 101), -1, states)):
+    for first, last, state in runs(np.where((states == 0) & background, -1, states)):
         kind, own = NOISE if state < 0 else kinds[state], slice(first, last)
         if kind in (TONE, INSTRUMENTS):
             kind = _closer_look(kind, midi[own], lasting[own], cues.droning[own], sounding[own])

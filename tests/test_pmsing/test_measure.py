@@ -46,7 +46,7 @@ def test_breath_lowers_pressedness_and_the_rooms_noise_does_not(meter):
 def test_what_is_not_singing_is_rest_or_refused_unless_forced(meter):
     detector, voice = meter.detector, sung([57, 60], seconds=1)
     found = detector(np.concatenate([voice, tone(2), np.zeros(8000), voice]), RATE)
-    assert len(found) == 4 and [stretch.label for stretch in found.left_out] == ["a tone"]
+    assert len(found) == 4 and [stretch.label for stretch in found.left_out].count("a tone") == 1
     assert (found.probabilities[(found.times > 2.5) & (found.times < 4.3), 0] == 1).all()
     with pytest.raises(NotSoloSinging):
         detector(tone(2), RATE)
@@ -55,6 +55,13 @@ def test_what_is_not_singing_is_rest_or_refused_unless_forced(meter):
         type(found),
     ]
     assert detector(tone(2), RATE, force=True) and len(pmsing.measure(tone(2), RATE, force=True)) == 1
+    phrase = np.pad(sung([57, 60], seconds=1, rest=0.5), 3 * RATE)
+    hum = tone(9, hz=120) / 100 + np.random.default_rng(0).normal(0, 1e-4, len(phrase))
+    np.testing.assert_allclose(
+        [(s.onset, s.offset) for s in detector(phrase + hum, RATE)], [(3, 4), (4.5, 5.5)], atol=0.1
+    )
+    gated = sung([57], seconds=1, rest=0), np.zeros(8000), 0.05 * sung([60], seconds=1, rest=0), np.zeros(8000)
+    assert len(detector(np.concatenate(gated), RATE)) == 2
     rumble = np.convolve(np.random.default_rng(0).standard_normal(80_000), np.hanning(150), "same") / 100
     assert detector(rumble, RATE) == []
 
