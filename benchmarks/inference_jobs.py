@@ -85,6 +85,19 @@ def at_16_khz(source, path):
     return path
 
 
+def measure_in_python(files, device):
+    """With no device, by Praat. Imports are not timed."""
+    if device is None:
+        import parselmouth
+        from plain.praat import measures
+
+        return (seconds_of(lambda: [measures(parselmouth.Sound(str(path))) for path in files]),)
+    from pmsing import measure
+
+    measure(files[0], device=device)
+    return (seconds_of(lambda: measure(files, device=device)),)
+
+
 def measuring(keys, sizes):
     """Against Praat's pitch, HNR and CPP. Ours also checks the recording, and finds its modes and notes."""
     sources = sorted(corpus_folder("tgcritic", keys, 1.0).glob("audio/*.wav"))
@@ -100,6 +113,8 @@ def measuring(keys, sizes):
         for name, files in cases.items():
             ours = command(Path(sys.executable).with_name("pmsing"), "measure", *files, "--device", keys["device"])
             yield Row(f"Measuring, against Praat, {name}", command(sys.executable, "-m", "plain.praat", *files), ours)
+            plain, ours = (alone(measure_in_python, files, device) for device in (None, keys["device"]))
+            yield Row(f"The same from Python, {name}", plain, ours)
 
 
 def scoring(keys, sizes):
