@@ -3,7 +3,7 @@
 import os
 from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from pmsing.detector import Detector
 from pmsing.measurement import Measurement
@@ -11,7 +11,7 @@ from pmsing.models import PhonationModel
 from singlab.analysis.autocorrelation import RATE
 from singlab.analysis.contours import contours_of
 from singlab.errors import InputError
-from singlab.io.audio import Audio, Source
+from singlab.io.audio import Audio, Source, each_source
 from singlab.io.outputs import folder_name, gather_audio
 from singlab.predictor import Predictor, Request
 
@@ -68,12 +68,13 @@ def measure(
     """
     import pandas
 
-    meter = Meter.load(model, device)
-    paths: Any = audio if isinstance(audio, list | tuple | Iterator) and not hasattr(audio, "read") else [audio]
-    paths = list(paths)
-    if not paths or not all(isinstance(path, str | os.PathLike) for path in paths):
-        return meter(audio, sample_rate, channel=channel, force=force).to_dataframe(per)
-    files, tables = gather_audio([Path(path) for path in paths]), []
+    meter, sources = Meter.load(model, device), list(each_source(audio, sample_rate))
+    paths = [Path(source) for source, _ in sources if isinstance(source, str | os.PathLike)]
+    if len(sources) == 1 and not paths:
+        return meter(*sources[0], channel=channel, force=force).to_dataframe(per)
+    if not paths or len(paths) < len(sources):
+        raise InputError("expected paths, or one recording; for several arrays or open files, use Meter.many")
+    files, tables = gather_audio(paths), []
     for path, result in zip(files, meter.many(files, channel, force=force), strict=True):
         if isinstance(result, InputError):
             raise result

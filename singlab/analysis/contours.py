@@ -23,7 +23,7 @@ BANDS_HZ = (50, 400, 800, 1300, 2000, 3000, 4500)
 BAND_WEIGHTS = (0.5, 1, 1, 1, 1, 1)  # the lowest band hardly changes from a nasal to a vowel
 RISE_FRAMES = 5
 FAINTEST = 0.37  # the least strength of a pitch that its neighbours bear out
-RANGE_DB, RANGE_FRAMES = 22, 401  # this far below the loudest voiced frame nearby, a pitch is the room's echo
+RANGE_DB, RANGE_FRAMES = 30, 401  # this far below the loudest voiced frame nearby, a pitch is the room's echo
 
 
 @dataclass(frozen=True)

@@ -16,7 +16,7 @@ NAMES = ("C", "C#", "D", "D#", "E", "F", "F#", "G", "G#", "A", "A#", "B")
 # In frames: the longest gap within a note, the shortest note, and the longest consonant that leads into one.
 BRIDGED, SHORTEST, LEAD_IN = 3, 11, 20
 LEAD_IN_DB = 2  # by which such a consonant is softer than its vowel
-FAINT_DB = 30  # below the recording's loud singing, where a note is taken for the background's
+FAINT_DB = 35  # below the recording's loud singing, where a note is taken for the background's
 # A new note must save this squared error in pitch, in semitones² × seconds; or less where the level rises, per dB.
 NOTE_COST, RISE_GAIN, LEAST_RISE_DB, MOST_RISE_DB = 0.08, 0.026, 2, 12
 GLIDE = 8  # semitones a second, at which a frame counts half
@@ -92,9 +92,8 @@ def _notes_of(contours: Contours, phrase: slice, faint_db: float) -> Iterator[No
         yield Note(phrase.start + part.start, phrase.start + part.stop, pitch, float(rate), float(extent))
 
 
-def find_notes(contours: Contours, sung: np.ndarray | bool = True) -> list[Note]:
-    """Among the frames that are `sung` and have a pitch."""
-    if not (voiced := np.isfinite(contours.midi) & sung).any():
+def find_notes(contours: Contours) -> list[Note]:
+    if not (voiced := np.isfinite(contours.midi)).any():
         return []
     faint_db = float(np.percentile(contours.level[voiced], 90)) - FAINT_DB
     return [note for phrase in _phrases(voiced) for note in _notes_of(contours, phrase, faint_db)]

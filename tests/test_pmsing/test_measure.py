@@ -36,6 +36,12 @@ def test_the_bundled_model_finds_the_singing_and_gives_its_frames(meter):
     assert "/" not in json.dumps({**meter.model.provenance, "seen": None})
 
 
+@pytest.mark.cuda
+def test_a_gpu_measures_what_the_cpu_does(meter):
+    on_gpu = pmsing.Meter.load(device="cuda")(sung(MELODY), RATE).summary
+    assert on_gpu == pytest.approx(meter(sung(MELODY), RATE).summary, abs=0.03, nan_ok=True)
+
+
 def test_breath_lowers_pressedness_and_the_rooms_noise_does_not(meter):
     plain, breathy = (sung([57, 60, 62], seconds=1, rest=0.4, breath_db=db) for db in (-40, -17))
     noisy = plain + 10 ** (-20 / 20) * plain.std() * np.random.default_rng(0).standard_normal(len(plain))
@@ -102,6 +108,11 @@ def test_the_command_compares_folders_and_python_gets_the_same():
     assert stored["folder"].tolist() == ["'=Ann", "Bo"] and own["folder"].tolist() == ["=Ann", "Bo"]
     pandas.testing.assert_frame_equal(stored.drop(columns="folder"), own.drop(columns="folder"), atol=0.02)
     assert "holds a tone" in (index := Path("all.html").read_text()) and "never heard (95% interval" in index
+
+    assert pmsing.measure(own["file"], per="file").equals(own)
+    for bad, cause in (([], "expected paths"), ([tone(1), tone(1)], "Meter.many"), (["beep.wav", "class"], "a tone")):
+        with pytest.raises(InputError, match=cause):
+            pmsing.measure(bad, RATE)
 
     before = Path("all.csv").read_bytes()
     for out, cause in (("all.csv", "--overwrite"), ("beep.wav", "ends in .csv")):

@@ -76,3 +76,8 @@ def test_vibrato(rate, semitones):
 def test_the_singers_own_tuning(cents):
     assert tuning_of(notes_of(sung(np.array([57, 60, 64, 62]) + cents / 100))) == pytest.approx(cents, abs=7)
     assert [note_name(midi) for midi in (21, 59.6, 61, 69)] == ["A0", "C4", "C#4", "A4"]
+
+
+def test_a_soft_note_beside_a_loud_one_is_kept():
+    notes = notes_of(np.concatenate([sung([60]), 10 ** (-26 / 20) * sung([64])]))
+    assert [note_name(note.midi) for note in notes] == ["C4", "E4"]
