@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Annotated
 
 import typer
-from typer import Option
+from typer import Argument, Option
 
 from singlab.allocator import keep_freed_memory
 
@@ -17,6 +17,7 @@ logger = logging.getLogger(__name__)
 Imports = Annotated[
     list[Path] | None, Option("--import", metavar="FILE", help="A Python file with your own model or corpus.")
 ]
+Recordings = Annotated[list[Path], Argument(help="Audio files, or folders to search.")]
 Device = Annotated[str, Option(help="auto, cpu, cuda or cuda:N.")]
 Report = Annotated[Path | None, Option(metavar="PAGE", help="Also write an HTML page, or an index of several.")]
 Force = Annotated[bool, Option("--force", help="Go on even with what is not solo singing.")]

@@ -62,6 +62,14 @@ def runs(values: np.ndarray) -> list[tuple[int, int, int]]:
     return [(start, end, int(values[start])) for start, end in zip(edges, edges[1:], strict=False)]
 
 
+def bridged(marked: np.ndarray, most: int) -> np.ndarray:
+    """The marked frames, and the gaps of up to `most` frames between them."""
+    joined = marked.copy()
+    for start, end, _ in runs(marked)[1:-1]:
+        joined[start:end] |= end - start <= most
+    return joined
+
+
 def best_path(scores: np.ndarray, costs: np.ndarray) -> np.ndarray:
     """The states with the highest sum of (steps, states) scores, less the (from, to) costs between steps."""
     total, origins = scores[0], []

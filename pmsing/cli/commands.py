@@ -10,7 +10,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 from pmsing.labels import MODES, checked_labels, vocabulary
-from singlab.cli import Channel, Device, Force, Imports, Report, import_files, make_app
+from singlab.cli import Channel, Device, Force, Imports, Recordings, Report, import_files, make_app
 from singlab.errors import InputError, Problems, console
 
 app = make_app("pmsing", "pnet", "Phonation modes (breathy, neutral, pressed) and measures of one unaccompanied voice.")
@@ -28,7 +28,6 @@ Model = Annotated[Path, Option(metavar="DIR", help="A trained model: the model/ 
 ModelOrBundled = Annotated[
     Path | None, Option(metavar="DIR", help="A trained model: the model/ folder of a run. By default, the bundled one.")
 ]
-Recordings = Annotated[list[Path], Argument(help="Audio files, or folders to search.")]
 
 
 def _labels(text: str) -> tuple[str, ...]:

@@ -13,7 +13,7 @@ from pmsing.labels import MODES
 from pmsing.models.frontend import Frontend
 from pmsing.models.lite import LiteNet
 from pmsing.models.source import BANDS_HZ, SILENCE, VoiceSource
-from singlab.analysis.autocorrelation import frequencies
+from singlab.analysis.autocorrelation import band_masks
 from singlab.analysis.measures import CepstralPeak, Harmonicity, harmonic_levels
 from singlab.analysis.pitch import VOICED, moving_mean
 from singlab.limits import Bands, Few, Milliseconds, Size, Width, Widths
@@ -50,10 +50,9 @@ class VoiceMeasures(Frontend):
         self.source, self.cepstral_peak, self.harmonicity = source, CepstralPeak(), Harmonicity()
         self.room_reach = room_reach
         self.of_the_voice = [*range(source.size)[source.of_the_voice], *range(source.size, size - 1)]
-        hz, edges = frequencies(), torch.tensor(SHARES_HZ)
         constants = {
-            "shares": ((hz[:, None] >= edges[:-1]) & (hz[:, None] < edges[1:])).float(),
-            "room_bins": ((hz >= ROOM_HZ[0]) & (hz < ROOM_HZ[1])).float(),
+            "shares": band_masks(SHARES_HZ),
+            "room_bins": band_masks(ROOM_HZ)[:, 0],
             "smoothing": torch.hann_window(2 * reach + 3, periodic=False)[1:-1],
         }
         for name, value in constants.items():

@@ -1,5 +1,7 @@
 """Boersma's (1993) normalised autocorrelation, on which both the pitch and the voicing rest."""
 
+from collections.abc import Sequence
+
 import torch
 from torch import Tensor, nn
 
@@ -10,6 +12,12 @@ TINY = 1e-19
 def frequencies() -> Tensor:
     """Of a spectrum's bins, in Hz."""
     return torch.fft.rfftfreq(N_FFT, 1 / RATE)
+
+
+def band_masks(edges: Sequence[float]) -> Tensor:
+    """(bins, bands): 1 where a bin lies from one edge, in Hz, up to the next."""
+    hz, limits = frequencies()[:, None], torch.tensor(edges)
+    return ((hz >= limits[:-1]) & (hz < limits[1:])).float()
 
 
 def power_of(spectrum: Tensor) -> Tensor:
@@ -32,6 +40,11 @@ class Autocorrelation(nn.Module):
         own = torch.fft.irfft(torch.fft.rfft(window, N_FFT).abs() ** (1 if of_magnitudes else 2))[:longest]
         for name, value in {"window": window / window.sum(), "band": band, "taper": own[0] / own}.items():
             self.register_buffer(name, value, persistent=False)
+
+    @property
+    def full_scale(self) -> Tensor:
+        """The summed power of a signal whose RMS is 1."""
+        return N_FFT / 2 * self.window.square().sum()
 
     def spectrum(self, frames: Tensor) -> Tensor:
         """(frames, size) → (frames, bins), complex."""

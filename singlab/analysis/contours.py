@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from singlab.analysis.autocorrelation import N_FFT, RATE, frequencies
+from singlab.analysis.autocorrelation import RATE, band_masks
 from singlab.analysis.framing import frame_by_frame
 from singlab.analysis.measures import CepstralPeak, Harmonicity, harmonic_levels
 from singlab.analysis.neighbours import around, widened
@@ -41,9 +41,8 @@ class Contours:
 @cache
 def _parts() -> tuple[PitchTracker, CepstralPeak, Harmonicity, Tensor]:
     """The last turns a power spectrum into the mean square in each band."""
-    tracker, hz, edges = PitchTracker(), frequencies()[:, None], torch.tensor(BANDS_HZ)
-    full_scale = N_FFT / 2 * tracker.correlation.window.square().sum()
-    return tracker, CepstralPeak(), Harmonicity(), ((hz >= edges[:-1]) & (hz < edges[1:])) / full_scale
+    tracker = PitchTracker()
+    return tracker, CepstralPeak(), Harmonicity(), band_masks(BANDS_HZ) / tracker.correlation.full_scale
 
 
 def _rise(bands: np.ndarray) -> np.ndarray:

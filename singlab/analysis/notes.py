@@ -9,7 +9,7 @@ import numpy as np
 from singlab.analysis.contours import FRAME_SECONDS, Contours
 from singlab.analysis.neighbours import around
 from singlab.analysis.vibrato import find_vibrato
-from singlab.segments import runs
+from singlab.segments import bridged, runs
 
 NAMES = ("C", "C#", "D", "D#", "E", "F", "F#", "G", "G#", "A", "A#", "B")
 
@@ -39,9 +39,7 @@ def note_name(midi: float) -> str:
 
 
 def _phrases(voiced: np.ndarray) -> Iterator[slice]:
-    joined = voiced.copy()
-    for first, last, _ in runs(voiced)[1:-1]:
-        joined[first:last] |= last - first <= BRIDGED
+    joined = bridged(voiced, BRIDGED)
     return (slice(first, last) for first, last, sung in runs(joined) if sung and last - first >= SHORTEST)
 
 

@@ -7,10 +7,10 @@ import numpy as np
 import torch
 from torch.nn import functional as F
 
-from singlab.analysis.autocorrelation import N_FFT, RATE, Autocorrelation, frequencies
+from singlab.analysis.autocorrelation import RATE, Autocorrelation, frequencies
 from singlab.io.audio import Audio
 from singlab.io.chunks import overlapping
-from singlab.segments import Segment, covered, runs
+from singlab.segments import Segment, bridged, covered
 
 HOP = 512  # TG-Critic's CQT's too, so that frames agree
 FRAME_SECONDS = HOP / RATE
@@ -40,7 +40,6 @@ def periodicity_and_level(audio: Audio, left_out: Iterable[Segment] = ()) -> np.
     band = (hz >= BAND[0]) & (hz <= BAND[1])
     whitening = (hz / 500).clamp(max=1) ** 2  # or rumble, a narrow band of noise, would pass for a low note
     correlate = Autocorrelation(WINDOW, band * whitening, LAGS.stop, of_magnitudes=False)
-    full_scale = N_FFT / 2 * correlate.window.square().sum()  # the power of a signal whose RMS is 1
     parts = []
     for chunk in overlapping(audio.blocks(RATE), 1024 * HOP, HOP):
         frames = F.pad(torch.from_numpy(chunk.data), (WINDOW // 2, WINDOW // 2)).unfold(0, WINDOW, HOP)
@@ -49,7 +48,7 @@ def periodicity_and_level(audio: Audio, left_out: Iterable[Segment] = ()) -> np.
         correlation = correlate(power)
         # Any low sound correlates at short lags, so a period counts only once the correlation has been negative.
         peak = (correlation * (correlation < 0).cummax(dim=1).values)[:, LAGS].amax(dim=1)
-        level = 10 * ((power * band).sum(dim=1) / full_scale).clamp(min=1e-12).log10()
+        level = 10 * ((power * band).sum(dim=1) / correlate.full_scale).clamp(min=1e-12).log10()
         parts.append(torch.stack([peak, level], dim=1).numpy())
     measures = np.concatenate(parts)
     measures[covered(left_out, len(measures), FRAME_SECONDS), 0] = 0
@@ -64,7 +63,5 @@ def detect_singing(measures: np.ndarray, min_periodicity: float, range_db: float
     if not voiced.any():
         return Voicing(voiced, QUIETEST_DB)
     voiced &= level > np.percentile(level[voiced], 90) - range_db
-    singing = voiced.copy()
-    for start, end, _ in runs(voiced)[1:-1]:
-        singing[start:end] |= end - start <= BRIDGED_FRAMES
+    singing = bridged(voiced, BRIDGED_FRAMES)
     return Voicing(singing, float(10 * np.log10(np.mean(10 ** (level[voiced] / 10)))))

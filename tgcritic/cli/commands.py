@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
-from singlab.cli import Channel, Device, Force, Imports, Report, announce, import_files, loading, make_app
+from singlab.cli import Channel, Device, Force, Imports, Recordings, Report, announce, import_files, loading, make_app
 from singlab.errors import InputError, Problems, console
 
 if TYPE_CHECKING:
@@ -31,7 +31,7 @@ def _phonation_lane(folder: Path, device: str, force: bool, writer: "ReportWrite
 
 @app.command()
 def score(
-    audio: Annotated[list[Path], Argument(help="Audio files, or folders to search.")],
+    audio: Recordings,
     model: Annotated[Path, Option(metavar="DIR", help="A trained model: the model/ folder of a run.")],
     format_name: Annotated[Format, Option("--format", help="json adds the evaluation curve.")] = Format.csv,
     channel: Channel = None,
