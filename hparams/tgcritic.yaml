@@ -27,6 +27,7 @@ validation_windows: 8000 # the most in an epoch, spread over every song; null is
 select_by: accuracy    # the validation figure that picks the epoch: accuracy, or loss, which is steadier
 training_frames: 256   # of 32 ms
 weight_decay: 0
+augmented_copies: 0    # of each training song, in another key, room, microphone and codec; the paper has none
 
 # Timbre
 timbre: true           # false is CQT-Only

@@ -1,5 +1,6 @@
-# Singing quality from about a hundred ratings: ridge regression on a frozen speech encoder and on measures of tuning,
-# helped by pairs of a recording and its detuned copy. It tests by nested cross-validation, and saves a model of all songs.
+# Singing quality from about a hundred ratings: ridge regression on measures of the singing and on a frozen speech encoder.
+# Detuned copies teach it what matters, and copies in other rooms what does not. It tests by nested cross-validation, and
+# saves a model of all songs.
 recipe: !name:tgcritic.fewshot.FewShotRecipe
 
 data_folder: null      # a ratings.csv with its audio, or the YJ-16K layout; null is the built-in synthetic corpus
@@ -22,11 +23,15 @@ score_thresholds: null # [low, high] cuts scores into I, M and A; null cuts them
 # The speech encoder
 speech_encoder: openai/whisper-base  # a Whisper model on the Hugging Face Hub, or a folder that holds one
 
+# What must not matter
+augmented_copies: 8    # windows of each song, in another key, room, microphone and codec; 0 makes none
+invariance_weight: 1.5 # of the copies, against 1 for the ratings
+
 # What the inner cross-validation chooses from
-depths: [2, 4, 6]              # encoder layers used; all of them, where it has fewer
-tuning_weights: [0.1, 0.3, 1]  # of the tuning measures, against 1 for the encoder
-pair_weights: [0.1, 0.3, 1]    # of the pairs, against 1 for the ratings; [0] makes none
-penalties: [0.03, 0.1, 0.3, 1, 3]
+depths: [4]               # the encoder's last layer that is used; its deepest, where it has fewer
+tuning_weights: [1, 2.5]  # of the measures' rating, against 1 for the encoder's
+pair_weights: [0.1, 0.3]  # of the detuned pairs, against 1 for the ratings; [0] makes none
+penalties: [0.3, 1]
 
 # Scoring
 window_frames: 156     # about 5 s

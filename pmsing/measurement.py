@@ -8,7 +8,7 @@ import numpy as np
 
 from pmsing.detection import Detection
 from singlab.analysis.contours import FRAME_SECONDS, Contours
-from singlab.analysis.notes import Note, find_notes, note_name, tuning_of
+from singlab.analysis.notes import FEWEST_NOTES, Note, cents_off, find_notes, note_name, tuning_of
 from singlab.analysis.pitch import hz_of
 from singlab.errors import InputError
 from singlab.segments import REST
@@ -20,7 +20,6 @@ Columns = dict[str, Any]  # each name's array or list, with NaN for no value
 
 VOICE = ("pressedness", "cpp", "hnr", "h1_h2")
 TIMES = ("time", "onset", "offset", "duration")
-FEWEST_NOTES = 3  # from fewer, no tuning can be told
 
 
 def _mean(values: Any) -> float:
@@ -74,7 +73,7 @@ class Measurement:
 
     @cached_property
     def notes(self) -> Columns:
-        first, last, midi, rates, extents = np.array(self._notes, float).reshape(-1, len(Note._fields)).T
+        first, last, midi, rates, extents, _ = np.array(self._notes, float).reshape(-1, len(Note._fields)).T
         spans = [slice(note.first, note.last) for note in self._notes]
         modes, confidences = [], []
         for places in (self._places[span] for span in spans):
@@ -88,7 +87,7 @@ class Measurement:
             "note": [note_name(pitch) for pitch in tuned],
             "pitch": hz_of(midi),
             "midi": midi,
-            "cents": 100 * (midi - tuned.round()) - self.tuning,
+            "cents": cents_off(midi, self.tuning),
             "mode": modes,
             "confidence": confidences,
             **{name: [_mean(self.frames[name][span]) for span in spans] for name in VOICE},

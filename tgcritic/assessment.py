@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, NamedTuple
 
 from singlab.errors import InputError
+from tgcritic.reasons import Reasons
 
 if TYPE_CHECKING:
     import pandas
@@ -37,10 +38,32 @@ class CurvePoint(NamedTuple):
 
 @dataclass(frozen=True)
 class Assessment:
-    label: str  # A, M or I, by the score
+    """What a `Critic` makes of one recording.
+
+    Attributes
+    ----------
+    label
+        A, M or I, by the score.
+    probabilities
+        Of each of those classes.
+    score
+        From 0 (surely Inferior) to 1 (surely Awesome).
+    curve
+        The windows that hold singing, each with its own score.
+    reasons
+        Intonation, steadiness, vibrato and tone, and the weakest passages. They are measured apart from the score.
+
+    Examples
+    --------
+    >>> result = tgcritic.Critic.load("RUN/model")("song.m4a")
+    >>> result.label, result.reasons.weakest, result.reasons.intonation.percentile
+    """
+
+    label: str
     probabilities: dict[str, float]
-    score: float  # from 0 (surely Inferior) to 1 (surely Awesome)
-    curve: Sequence[CurvePoint]  # the windows that hold singing
+    score: float
+    curve: Sequence[CurvePoint]
+    reasons: Reasons | None = None
 
     @property
     def likeliest(self) -> str:

@@ -8,22 +8,29 @@ from typing import Any
 
 import numpy as np
 
+from singlab.analysis.contours import contours_of
+from singlab.code import code_digest
+from singlab.io.cache import Recording, mapped
 from singlab.io.delimited import format_table
 from singlab.io.files import read_json, write_json, write_text
 from singlab.io.text_table import aligned
 from singlab.metrics.bootstrap import Resampled, count_units, follow
 from singlab.metrics.ratings import Verdicts
+from singlab.parallel import parallel_map
 from singlab.tables.figures import Description
 from singlab.training.recipe import Recipe
 from singlab.training.run import TALLIES, Run
 from singlab.training.settings import Settings
 from singlab.training.splits import WITH_COPIES
+from tgcritic.aspects import Norms, measure_song
 from tgcritic.assessment import CLASSES, Assessment
 from tgcritic.data.corpus import Song, statistics_table
 from tgcritic.data.dataset import Dataset, load_corpus, make_dataset, with_voices
 from tgcritic.evaluation import HEADER, describe_scores, prediction_row, rated_scores, verdicts
 
 logger = logging.getLogger(__name__)
+
+NORM_SONGS = 500  # of a larger training set, so many are measured
 
 
 class SongRecipe(Recipe):
@@ -81,7 +88,20 @@ class RatingRecipe(SongRecipe):
         }
 
     def provenance(self) -> dict[str, Any]:
-        return super().provenance() | self.data_facts()
+        return super().provenance() | self.data_facts() | {"norms": self.norms()}
+
+    def norms(self) -> dict[str, Any] | None:
+        """The training songs' intonation, steadiness, vibrato and tone, among which a `Critic` ranks a recording's."""
+        recordings = [song.recording for song in self.dataset.part("train") if song.id not in self.left_out]
+        if not self.keys.number_of_epochs:
+            return self.parent.get("norms")
+        key = ["aspects", code_digest([measure_song])]
+
+        def measured(recording: Recording) -> np.ndarray:
+            return np.array(mapped(self.cache.features(recording, key, lambda a: [measure_song(contours_of(a))])))
+
+        some = sorted(recordings, key=lambda recording: recording.digest)[:NORM_SONGS]
+        return Norms.of(parallel_map(measured, some, "measures")).model_dump()
 
     @classmethod
     def resampled(cls, folder: Path, path: str) -> Resampled | None:

@@ -27,9 +27,10 @@ from singlab.training.run import CHECKPOINTS, Run, checkpoint_folders, saved_epo
 from singlab.training.settings import Settings
 from singlab.training.splits import SPLITS
 from tgcritic.assessment import Assessment
+from tgcritic.augmentation import AugmentationKeys, augmented_examples
 from tgcritic.brains import CriticBrain
 from tgcritic.data.corpus import Song
-from tgcritic.data.dataset import Dataset, SongKeys, with_classes
+from tgcritic.data.dataset import Dataset, with_classes
 from tgcritic.data.features import Example, cached_examples
 from tgcritic.data.windows import Embeddings, Item, RandomWindows, Windows, in_batches
 from tgcritic.models import QualityModel
@@ -44,8 +45,8 @@ FIRST_STEP_FACTS = ("epochs", "best_epoch", "valid", "seconds_per_epoch")
 CPU_HOURS = 3  # a longer training starts on a CPU only when that is asked for by name
 
 
-class CriticKeys(SongKeys):
-    unhashed = SongKeys.unhashed | {"timbre_encoder"}  # its weights' hash stands in
+class CriticKeys(AugmentationKeys):
+    unhashed = AugmentationKeys.unhashed | {"timbre_encoder"}  # its weights' hash stands in
 
     strategy: Literal["two_step", "one_step"] | None = None
     second_step_lr: PositiveFloat | None = None
@@ -83,6 +84,7 @@ class CriticRecipe(RatingRecipe):
         self.dataset.require(SPLITS if self.keys.number_of_epochs else ["test"])
         self.dataset, self.thresholds = self.classed()
         self.inputs["labels"] = self.dataset.digest
+        self.augmentation = self.keys.make_augmentation()
         self.encoder, self.encoder_name = None, self.parent.get("timbre_encoder")
         if self.keys.pretrained is None and self.model.frontend.encoder is not None:
             self.encoder = encoder or EncoderSource(self.keys.timbre_encoder, self.keys, self.encoder_dataset())
@@ -165,6 +167,9 @@ class CriticRecipe(RatingRecipe):
         self.examples = {split: [e for e in examples if e.song.split == split] for split in SPLITS}
         for split in {song.split for song in songs} - {example.song.split for example in examples}:
             raise InputError(f"{self.corpus}: no song of the {split} set holds enough singing")
+        if self.augmentation is not None:
+            taught = [example.song for example in self.examples["train"]]
+            self.examples["train"] += augmented_examples(taught, self.model, self.augmentation, self.cache)
         if self.keys.pretrained is None:
             self.model.frontend.fit([example.song_vector for example in self.examples["train"]])
 

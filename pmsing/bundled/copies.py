@@ -6,11 +6,11 @@ import numpy as np
 import torch
 from scipy import fft
 
-from pmsing.augmentation import Augmentation, coloured_noise
 from pmsing.data.corpus import Utterance
 from pmsing.models import Frontend
 from pmsing.models.measured import MEASURES
 from singlab.io.audio import Audio
+from singlab.voice.augmentation import Augmentation, coloured_noise
 from singlab.voice.bending import bend
 
 MOST_SECONDS = 2  # of a copy; a longer clip is cropped at random

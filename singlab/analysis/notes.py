@@ -22,6 +22,8 @@ NOTE_COST, RISE_GAIN, LEAST_RISE_DB, MOST_RISE_DB = 0.08, 0.026, 2, 12
 GLIDE = 8  # semitones a second, at which a frame counts half
 HELD_QUANTILE = 0.7  # scoops and falls lie below the pitch that is aimed at, so the median would be flat
 LOOK_BACK = 300  # possible onsets within one note, which bounds the time that a long phrase takes
+FEWEST_NOTES = 3  # from fewer, no tuning can be told
+EDGE_SHARE = 0.2  # of a note, at either end, where the pitch arrives and leaves
 VIBRATO_SHARE = 0.3  # of a note, from which it has a vibrato
 
 
@@ -31,6 +33,7 @@ class Note(NamedTuple):
     midi: float
     vibrato_rate: float  # Hz; NaN without vibrato
     vibrato_extent: float  # cents either way
+    wander: float  # cents: the mean distance of its middle, less any vibrato, from that part's median
 
 
 def note_name(midi: float) -> str:
@@ -87,7 +90,10 @@ def _notes_of(contours: Contours, phrase: slice, faint_db: float) -> Iterator[No
         swinging = np.isfinite(rates[part])
         has_vibrato = swinging.mean() >= VIBRATO_SHARE and swinging.sum() >= 25
         rate, extent = (values[part][swinging].mean() if has_vibrato else np.nan for values in (rates, extents))
-        yield Note(phrase.start + part.start, phrase.start + part.stop, pitch, float(rate), float(extent))
+        edge = round(EDGE_SHARE * (part.stop - part.start))
+        middle = line[part.start + edge : part.stop - edge]
+        wander = 100 * float(np.abs(middle - np.median(middle)).mean())
+        yield Note(phrase.start + part.start, phrase.start + part.stop, pitch, float(rate), float(extent), wander)
 
 
 def find_notes(contours: Contours) -> list[Note]:
@@ -101,3 +107,8 @@ def tuning_of(notes: Sequence[Note]) -> float:
     """The cents from A = 440 Hz of the semitone grid that fits the notes best. Long notes count for more."""
     turns = sum((note.last - note.first) * np.exp(2j * np.pi * note.midi) for note in notes)
     return float(100 * np.angle(turns) / (2 * np.pi)) if notes else np.nan
+
+
+def cents_off(midi: float | np.ndarray, tuning: float) -> float | np.ndarray:
+    """How far a pitch lies above the nearest semitone of that tuning."""
+    return (100 * midi - tuning + 50) % 100 - 50

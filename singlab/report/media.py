@@ -2,11 +2,11 @@
 
 import io
 
-import av
 import numpy as np
 
 from singlab.io.audio import Audio
 from singlab.io.chunks import overlapping
+from singlab.io.encoding import mp3
 
 PLAY_RATE, BIT_RATE = 32_000, 64_000  # 29 MB an hour; at twice the bit rate, LAME can overflow FFmpeg's buffer
 RATE, WINDOW, HOP = 16_000, 512, 160
@@ -14,18 +14,9 @@ MAX_COLUMNS = 16_000  # browsers refuse much wider images
 RANGE_DB = 75
 
 
-def mp3(audio: Audio) -> bytes:
+def sound(audio: Audio) -> bytes:
     """What the model heard, in the one format that every browser plays."""
-    buffer = io.BytesIO()
-    with av.open(buffer, "w", format="mp3") as container:
-        stream = container.add_stream("libmp3lame", rate=PLAY_RATE, layout="mono")
-        stream.codec_context.bit_rate = BIT_RATE
-        for block in audio.blocks(PLAY_RATE):
-            frame = av.AudioFrame.from_ndarray(np.clip(block, -1, 1)[None], format="fltp", layout="mono")
-            frame.sample_rate = PLAY_RATE
-            container.mux(stream.encode(frame))
-        container.mux(stream.encode(None))
-    return buffer.getvalue()
+    return mp3(audio, PLAY_RATE, BIT_RATE)
 
 
 def spectrogram(audio: Audio, duration: float) -> bytes:

@@ -37,7 +37,7 @@ class ReportWriter:
 
     def add(self, file: Path, findings: Findings) -> None:
         audio = Audio(file, channel=self.channel)
-        sound, duration = media.mp3(audio), audio.seconds_read
+        sound, duration = media.sound(audio), audio.seconds_read
         picture = media.spectrogram(audio, duration)
         write_text(self.pages[file], recording_page(file.name, self.models, findings, duration, sound, picture))
         self._headlines[file] = Findings(findings.summary, shares=findings.shares, note=findings.note)

@@ -33,7 +33,9 @@ def _phonation_lane(folder: Path, device: str, force: bool, writer: "ReportWrite
 def score(
     audio: Recordings,
     model: Annotated[Path, Option(metavar="DIR", help="A trained model: the model/ folder of a run.")],
-    format_name: Annotated[Format, Option("--format", help="json adds the evaluation curve.")] = Format.csv,
+    format_name: Annotated[
+        Format, Option("--format", help="json adds the reasons and the evaluation curve.")
+    ] = Format.csv,
     channel: Channel = None,
     report: Report = None,
     phonation_model: Annotated[
@@ -59,6 +61,7 @@ def score(
 
     import_files(imports)
     critic, problems, phonation = Critic.load(model, device), Problems(), None
+    critic.explains = format_name == "json" or report is not None
     announce(critic.model.corpora)
     results = good_results(files, critic.many(files, channel, force=force), problems)
     if writer:

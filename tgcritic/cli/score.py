@@ -3,6 +3,7 @@
 import json
 import sys
 from collections.abc import Callable, Iterator
+from dataclasses import asdict
 from pathlib import Path
 
 from singlab.errors import Problems
@@ -22,7 +23,7 @@ def print_csv(results: Results) -> None:
 
 
 def print_json(results: Results) -> None:
-    items = [{"path": str(p), **vars(a), "curve": [point._asdict() for point in a.curve]} for p, a in results]
+    items = [{"path": str(p), **asdict(a), "curve": [point._asdict() for point in a.curve]} for p, a in results]
     print(json.dumps(items, indent=2))
 
 

@@ -50,7 +50,13 @@ class Example:
         return Features(mapped(self.cqt_path), self.voicing, self.song_vector, self.song.recording.duration)
 
 
-def cached_examples(songs: Sequence[Song], model: QualityModel, cache: Cache) -> list[Example]:
+def _decoded(song: Song) -> Audio:
+    return Audio(song.recording.path).held()
+
+
+def cached_examples(
+    songs: Sequence[Song], model: QualityModel, cache: Cache, open_song: Callable[[Song], Audio] = _decoded
+) -> list[Example]:
     """Computes in parallel what the cache lacks. Songs with too little singing are left out."""
     frontend, encoder = model.frontend, model.frontend.encoder
     code, arguments = code_digest([frontend]), describe(frontend)["arguments"]
@@ -59,7 +65,7 @@ def cached_examples(songs: Sequence[Song], model: QualityModel, cache: Cache) ->
     cqt_key = ["cqt", code, [arguments[name] for name in ("bins", "bins_per_octave", "f_min")]]
 
     def prepare(song: Song) -> Example | None:
-        audio = functools.cache(lambda: Audio(song.recording.path).held())  # decoded once, and only if need be
+        audio = functools.cache(lambda: open_song(song))  # decoded once, and only if need be
         voicing = cached_voicing(song, frontend.mel, cache, audio)
         song_vector = mapped(
             cache.features(song.recording, vector_key, lambda a: [frontend.song_vector(a, voicing)], audio)

@@ -12,6 +12,7 @@ import numpy as np
 import torch
 from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat
 
+from singlab.analysis.autocorrelation import RATE
 from singlab.analysis.whisper import find_whisper, published_sizes
 from singlab.code import code_digest
 from singlab.device import device_name, pick_device
@@ -27,23 +28,25 @@ from singlab.training.run import Run
 from singlab.training.settings import Settings
 from singlab.training.splits import SPLITS, shuffled
 from tgcritic.assessment import CLASSES, WEIGHTS, Assessment, TooLittleSinging
+from tgcritic.augmentation import AugmentationKeys, cache_key
 from tgcritic.data.corpus import Song
-from tgcritic.data.dataset import Dataset, SongKeys, load_corpus, make_dataset, with_classes, with_voices
+from tgcritic.data.dataset import Dataset, load_corpus, make_dataset, with_classes, with_voices
 from tgcritic.fewshot import ridge
 from tgcritic.fewshot.degradation import ranking_pair
-from tgcritic.models.fewshot import TUNING, FewShotModel, LinearRater, WindowMeasures
+from tgcritic.models.fewshot import FewShotModel, LinearRater, WindowMeasures
 from tgcritic.song_recipe import RatingRecipe
 
 logger = logging.getLogger(__name__)
 
 FEWEST_GROUPS, MOST_SONGS, MOST_PAIRS = 10, 2000, 500
+MOST_COPIES = 1200
 PAIRED_WINDOWS = 2  # of each recording
 Some = Field(min_length=1, max_length=20)
 
 
-class FewShotKeys(SongKeys):
+class FewShotKeys(AugmentationKeys):
     # The hash of the encoder's weights stands in for its name, and for any sizes that a YAML states.
-    unhashed = SongKeys.unhashed | {"speech_encoder", "encoder_width", "encoder_layers", "frontend", "network"}
+    unhashed = AugmentationKeys.unhashed | {"speech_encoder", "encoder_width", "encoder_layers", "frontend", "network"}
 
     # The fit is exact, so there are no steps.
     number_of_epochs: int = Field(ge=0, le=1)
@@ -57,6 +60,7 @@ class FewShotKeys(SongKeys):
     depths: Annotated[list[NonNegativeInt], Some]
     tuning_weights: Annotated[list[NonNegativeFloat], Some]
     pair_weights: Annotated[list[NonNegativeFloat], Some]
+    invariance_weight: NonNegativeFloat = 1
     penalties: Annotated[list[PositiveFloat], Some]
 
 
@@ -79,6 +83,7 @@ class FewShotRecipe(RatingRecipe):
             self.dataset, keys.score_thresholds or self.parent.get("score_thresholds")
         )
         self.inputs["labels"] = self.dataset.digest
+        self.augmentation = keys.make_augmentation()
         self.unlabelled = read_recordings(keys.unlabelled_folder, self.cache) if keys.unlabelled_folder else []
         if self.learns:
             if len(self.dataset.part("train")) > MOST_SONGS:
@@ -110,11 +115,22 @@ class FewShotRecipe(RatingRecipe):
         weights = self.inputs.get("pretrained") or self.inputs["encoder"]
         key = [describe(model.frontend), describe(model.decoder), code_digest([model]), weights]
 
-        def differences(audio: Audio) -> Iterator[np.ndarray]:
+        def some_windows(audio: Audio, most: int) -> tuple[np.ndarray, np.random.Generator]:
             voicing, rng = model.voicing(audio), np.random.default_rng(int(file_digest(Path(audio.name)), 16))
-            starts = np.sort(rng.permutation(model.decoder.starts(voicing))[:PAIRED_WINDOWS])
-            for window in itertools.chain(*model.frontend.windows(audio, voicing, starts, model.decoder.frames)):
+            starts = np.sort(rng.permutation(model.decoder.starts(voicing))[:most])
+            return np.concatenate(list(model.frontend.windows(audio, voicing, starts, model.decoder.frames))), rng
+
+        def pairs(audio: Audio) -> Iterator[np.ndarray]:
+            windows, rng = some_windows(audio, PAIRED_WINDOWS)
+            for window in windows:
                 yield -np.diff(model.frontend(ranking_pair(window, model.frontend.tracker, rng)), axis=0)
+
+        def copies(audio: Audio) -> Iterator[np.ndarray]:
+            windows, rng = some_windows(audio, self.augmentation.copies)
+            originals = ((window, model.frontend(window[None])) for window in windows)
+            for speed, (window, vector) in zip(self.augmentation.speeds(rng), itertools.cycle(originals)):
+                copy = np.resize(self.augmentation(window, RATE, speed, rng), len(window))
+                yield model.frontend(model.levelled(copy)[None]) - vector
 
         def measured(recordings: Sequence[Recording], settings: Any, compute: Any) -> dict[str, Path]:
             def one(recording: Recording) -> list[tuple[str, Path]]:
@@ -140,35 +156,48 @@ class FewShotRecipe(RatingRecipe):
         rated = Fingerprints(song.recording.fingerprint for song in self.dataset.songs)
         sources = [song.recording for song in self.songs["train"]]
         sources += [recording for recording in self.unlabelled if not rated.copies(recording.fingerprint)]
-        sources = sorted(sources, key=lambda r: r.digest)[: MOST_PAIRS * self.learns * any(self.keys.pair_weights)]
-        self.differences = measured(sources, [key, code_digest([ranking_pair])], differences)
+        sources = sorted(sources, key=lambda recording: recording.digest) if self.learns else []
+        paired = sources[:MOST_PAIRS] if any(self.keys.pair_weights) else []
+        self.pairs, self.copies = measured(paired, ["pairs", key, code_digest([pairs])], pairs), {}
+        if self.augmentation is not None:
+            copied = sources[: MOST_COPIES // self.augmentation.copies]
+            self.copies = measured(copied, ["copies", key, code_digest([copies]), cache_key(self.augmentation)], copies)
 
     def sample(self) -> ridge.Sample:
         """Groups are numbered in an order that `split_seed` draws. Unlabelled singing is in none."""
-        songs, by_score = self.songs["train"], all(song.score is not None for song in self.songs["train"])
+        songs, frontend = self.songs["train"], self.model.frontend
         order = shuffled((song.group for song in songs), self.keys.split_seed)
         group_of = {song.recording.digest: order.index(song.group) for song in songs}
-        differences = [mapped(path).mean(axis=0, dtype=float) for path in self.differences.values()]
+
+        def mean_of(path: Path) -> np.ndarray:
+            return mapped(path).mean(axis=0, dtype=float)
+
+        def rows(vectors: Sequence[tuple[str, np.ndarray]]) -> ridge.Rows:
+            values = np.array([vector for _, vector in vectors], float).reshape(-1, frontend.size)
+            return ridge.Rows(values, np.array([group_of.get(name, -1) for name, _ in vectors]))
+
+        by_score = all(song.score is not None for song in songs)
         return ridge.Sample(
-            np.stack([mapped(self.vectors[song.recording.digest]).mean(axis=0, dtype=float) for song in songs]),
+            ridge.Layout(frontend.measures, 2 * frontend.width),
+            rows([(song.recording.digest, mean_of(self.vectors[song.recording.digest])) for song in songs]),
             np.array([song.score if by_score else WEIGHTS[CLASSES.index(str(song.label))] for song in songs]),
-            np.array([group_of[song.recording.digest] for song in songs]),
-            np.reshape(differences, (-1, self.model.frontend.size)),
-            np.array([group_of.get(name, -1) for name in self.differences]),
+            rows([(name, mean_of(path)) for name, path in self.pairs.items()]),
+            rows([(name, vector) for name, path in self.copies.items() for vector in mapped(path)]),
         )
 
     def _rater(self, sample: ridge.Sample, songs: Sequence[Song]) -> tuple[LinearRater, ridge.Setting]:
         """Its thresholds give each class the share that it has among `songs`, the sample's own."""
         keys, frontend = self.keys, self.model.frontend
         depths = dict.fromkeys(min(depth, frontend.layers) for depth in keys.depths)
-        sizes = [TUNING + 2 * frontend.width * (depth + 1) for depth in depths]
-        grid = itertools.product(sizes, keys.tuning_weights, keys.pair_weights, keys.penalties)
+        grid = itertools.product(
+            depths, keys.tuning_weights, keys.pair_weights, [keys.invariance_weight], keys.penalties
+        )
         setting, weights, bias, error = ridge.fit(sample, [ridge.Setting(*values) for values in grid])
         below = [np.mean([str(song.label) in classes for song in songs]) for classes in ("I", "MI")]
         edges = np.quantile(sample.ratings, np.add.outer(below, np.array([-0.5, 0.5]) / len(songs)).clip(0, 1))
         spread = max(error, 1e-6) * 3**0.5 / np.pi  # of the logistic distribution that has this deviation
         state = {"weight": weights[None], "bias": [bias], "thresholds": edges.mean(axis=1), "spread": spread}
-        rater = LinearRater(setting.size)
+        rater = LinearRater(len(weights))
         rater.load_state_dict({name: torch.tensor(value) for name, value in state.items()})
         return rater, setting
 
@@ -186,15 +215,15 @@ class FewShotRecipe(RatingRecipe):
         if self.learns:
             started, sample, songs = time.perf_counter(), self.sample(), self.songs["train"]
             for groups in [] if self.songs["test"] else sample.folds(self.keys.folds):
-                held = np.isin(sample.groups, groups)
+                held = np.isin(sample.songs.groups, groups)
                 rater, _ = self._rater(sample.without(groups), list(itertools.compress(songs, ~held)))
                 self.cross_validated = True
                 self.tested += [(song, self._assess(rater, song)) for song in itertools.compress(songs, held)]
             self.model.network, setting = self._rater(sample, songs)
-            whole, depth = self.model.frontend, (setting.size - TUNING) // (2 * self.model.frontend.width) - 1
-            self.model.frontend = type(whole)(whole.width, depth, whole.mels)
+            whole = self.model.frontend
+            self.model.frontend = type(whole)(whole.width, setting.depth, whole.mels)
             self.model.frontend.load_state_dict(whole.state_dict(), strict=False)  # less the layers that go unused
-            facts["chosen"] = {"depth": depth, **setting._asdict()}
+            facts["chosen"] = setting._asdict()
             facts["seconds_per_epoch"] = time.perf_counter() - started
         self.facts |= facts | dict.fromkeys(("epochs", "best_epoch"), self.keys.number_of_epochs)
 

@@ -1,75 +1,116 @@
-"""Ridge regression on ratings and on ranking pairs together, with its settings chosen by cross-validation."""
+"""Two ridge regressions, averaged: one on the measures of singing, and one on the speech encoder's statistics.
 
-import itertools
+Fitted as one, the encoder's thousands of values would explain the ratings by who sings, and leave the measures unused.
+Each learns from three kinds of row: a song and its rating; the difference between a window and its detuned copy, which
+should be one deviation of the ratings; and the difference that another recording of it makes, which should be none.
+"""
+
+import functools
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
-
-from tgcritic.models.fewshot import TUNING
+from scipy import linalg
 
 INNER_FOLDS = 5
+LAYERS = 3  # the deepest ones that are used. Earlier ones tell more of the microphone than of the singing.
 
 
 class Setting(NamedTuple):
-    size: int  # of the leading part of the vectors that is used
-    tuning_weight: float  # of the tuning measures, against 1 for all of the encoder's
+    depth: int  # of the encoder
+    tuning_weight: float  # of the measures' rating, against 1 for the encoder's
     pair_weight: float  # of all the pairs, against 1 for all the ratings
+    invariance_weight: float  # of all the copies, likewise
     penalty: float
+
+
+class Layout(NamedTuple):
+    """A vector holds the measures, and then the statistics of the encoder's input and of each of its layers."""
+
+    measures: int
+    per_layer: int
+
+    def encoder(self, depth: int) -> slice:
+        first = max(depth + 1 - LAYERS, 0)
+        return slice(self.measures + first * self.per_layer, self.measures + (depth + 1) * self.per_layer)
+
+
+class Rows(NamedTuple):
+    values: np.ndarray
+    groups: np.ndarray  # a number for each row's singer
+
+    def without(self, groups: np.ndarray) -> "Rows":
+        kept = ~np.isin(self.groups, groups)
+        return Rows(self.values[kept], self.groups[kept])
 
 
 @dataclass(frozen=True)
 class Sample:
-    """Rated songs, and the differences between the better and the worse of each pair. A group is never divided."""
+    """A group is never divided."""
 
-    vectors: np.ndarray
+    layout: Layout
+    songs: Rows
     ratings: np.ndarray
-    groups: np.ndarray
-    differences: np.ndarray
-    pair_groups: np.ndarray
+    pairs: Rows  # the better side less the worse
+    copies: Rows  # an augmented copy less its original
 
     def without(self, groups: np.ndarray) -> "Sample":
-        songs, pairs = (~np.isin(own, groups) for own in (self.groups, self.pair_groups))
-        return Sample(
-            self.vectors[songs],
-            self.ratings[songs],
-            self.groups[songs],
-            self.differences[pairs],
-            self.pair_groups[pairs],
-        )
+        songs, pairs, copies = (rows.without(groups) for rows in (self.songs, self.pairs, self.copies))
+        return Sample(self.layout, songs, self.ratings[~np.isin(self.songs.groups, groups)], pairs, copies)
 
     def folds(self, count: int) -> list[np.ndarray]:
         """Groups dealt out in the order of their numbers."""
-        groups = np.unique(self.groups)
+        groups = np.unique(self.songs.groups)
         return [groups[fold::count] for fold in range(min(count, len(groups)))]
 
 
+def _ridge(rows: np.ndarray, targets: np.ndarray, weights: np.ndarray, penalty: float) -> np.ndarray:
+    """The coefficients for each column of `targets`, solved in the smaller of the two dimensions."""
+    root = np.sqrt(weights)[:, None]
+    rows, targets = root * rows, root * targets
+    wide = rows.shape[1] > len(rows)
+    gram = rows @ rows.T if wide else rows.T @ rows
+    gram[np.diag_indices_from(gram)] += penalty * rows.shape[1]
+    factor = linalg.cho_factor(gram, overwrite_a=True)
+    return rows.T @ linalg.cho_solve(factor, targets) if wide else linalg.cho_solve(factor, rows.T @ targets)
+
+
 def solutions(sample: Sample, settings: Sequence[Setting]) -> Iterator[tuple[np.ndarray, float]]:
-    """Each setting's weights and bias. A pair's worse side should rate one deviation of the ratings lower."""
-    mean, centre = sample.vectors.mean(axis=0), sample.ratings.mean()
-    deviation = np.maximum(sample.vectors.std(axis=0), 1e-6)
-    rows = np.concatenate([sample.vectors - mean, sample.differences]) / deviation
-    songs, pairs = len(sample.vectors), len(sample.differences)
-    targets = np.concatenate([sample.ratings - centre, np.full(pairs, sample.ratings.std())])
-    tuning = rows[:, :TUNING] @ rows[:, :TUNING].T / TUNING
-    for size, alike in itertools.groupby(settings, lambda setting: setting.size):
-        speech = rows[:, TUNING:size] @ rows[:, TUNING:size].T / (size - TUNING)
-        for _, tuning_weight, pair_weight, penalty in alike:
-            root = np.sqrt(np.repeat([1, pair_weight * songs / max(pairs, 1)], [songs, pairs]))
-            kernel = root[:, None] * (speech + tuning_weight * tuning) * root + penalty * np.eye(len(rows))
-            dual = root * np.linalg.solve(kernel, root * targets)
-            prior = np.repeat([tuning_weight / TUNING, 1 / (size - TUNING)], [TUNING, size - TUNING])
-            weights = dual @ rows[:, :size] * prior / deviation[:size]
-            yield weights, float(centre - weights @ mean[:size])
+    """Each setting's weights and bias."""
+    songs, centre = sample.songs.values, sample.ratings.mean()
+    mean, deviation = songs.mean(axis=0), np.maximum(songs.std(axis=0), 1e-6)
+    parts = [songs - mean, sample.pairs.values, sample.copies.values]
+    rows, counts = np.concatenate(parts) / deviation, np.array([len(part) for part in parts])
+    targets = np.repeat([0, sample.ratings.std(), 0], counts)
+    targets[: len(songs)] = sample.ratings - centre
+    is_copy, measures = np.repeat([False, False, True], counts), slice(sample.layout.measures)
+
+    @functools.lru_cache(1)
+    def regressions(depth: int, pair_weight: float, invariance_weight: float, penalty: float) -> list[np.ndarray]:
+        """On the measures; on the encoder; and on the encoder again, to undo what a recording does to the first."""
+        weights = np.repeat([1, pair_weight, invariance_weight] * counts[:1] / np.maximum(counts, 1), counts)
+        own = _ridge(rows[:, measures], targets[:, None], weights, penalty)[:, 0]
+        both = np.column_stack([targets, -(rows[:, measures] @ own) * is_copy])
+        return [own, *_ridge(rows[:, sample.layout.encoder(depth)], both, weights, penalty).T]
+
+    for depth, tuning_weight, *rest in settings:
+        on_measures, on_encoder, correction = regressions(depth, *rest)
+        encoder, share = sample.layout.encoder(depth), tuning_weight / (1 + tuning_weight)
+        weights = np.zeros(encoder.stop)
+        weights[measures], weights[encoder] = share * on_measures, (1 - share) * on_encoder + share * correction
+        weights /= deviation[: encoder.stop]
+        yield weights, float(centre - weights @ mean[: encoder.stop])
 
 
 def fit(sample: Sample, settings: Sequence[Setting]) -> tuple[Setting, np.ndarray, float, float]:
     """The setting with the least cross-validated error, its weights and bias on the whole sample, and that error."""
+    settings = sorted(settings, key=lambda setting: setting._replace(tuning_weight=0))  # those that share a solve
     errors = np.zeros(len(settings))
     for groups in sample.folds(INNER_FOLDS):
-        held = np.isin(sample.groups, groups)
+        held = np.isin(sample.songs.groups, groups)
         for i, (weights, bias) in enumerate(solutions(sample.without(groups), settings)):
-            errors[i] += np.square(sample.vectors[held, : len(weights)] @ weights + bias - sample.ratings[held]).sum()
+            predicted = sample.songs.values[held, : len(weights)] @ weights + bias
+            errors[i] += np.square(predicted - sample.ratings[held]).sum()
     best = settings[int(errors.argmin())]
     return best, *next(solutions(sample, [best])), float(np.sqrt(errors.min() / len(sample.ratings)))

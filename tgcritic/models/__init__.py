@@ -8,6 +8,7 @@ from tgcritic.models.model import QualityModel, WindowDecoder
 from tgcritic.models.nus20 import NUS20, HistogramFrontend
 from tgcritic.models.nus21 import NUS21
 from tgcritic.models.tgcritic import TGCritic
+from tgcritic.models.tuning import TuningMeasures
 
 __all__ = [
     "NUS20",
@@ -23,6 +24,7 @@ __all__ = [
     "TGCritic",
     "TimbreModel",
     "TimbreStatistics",
+    "TuningMeasures",
     "WindowDecoder",
     "WindowMeasures",
 ]

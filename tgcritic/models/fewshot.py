@@ -1,4 +1,4 @@
-"""A quality model for few ratings: a linear rater on a frozen speech encoder's statistics and on measures of tuning."""
+"""A quality model for few ratings: a linear rater on a frozen speech encoder's statistics and on measures of singing."""
 
 from collections.abc import Iterator, Sequence
 from typing import Annotated
@@ -9,6 +9,7 @@ from pydantic import Field
 from torch import Tensor, nn
 
 from singlab.analysis.autocorrelation import RATE
+from singlab.analysis.contours import contours_of
 from singlab.analysis.pitch import PitchTracker
 from singlab.analysis.voicing import HOP, Voicing, periodicity_and_level
 from singlab.analysis.whisper import WhisperEncoder
@@ -21,57 +22,58 @@ from singlab.segments import Segment
 from tgcritic.assessment import CLASSES, Assessment
 from tgcritic.models.cross import CrossMel
 from tgcritic.models.model import WINDOWS_AT_ONCE, require_singing
+from tgcritic.models.singing import FEWEST_FRAMES, NAMES, singing_measures
 
 LEVEL_DB = -23  # to which singing is brought
-TUNING = 5  # measures
-VIBRATO_FRAMES = 17  # one cycle
 
 
-def tuning_measures(notes: np.ndarray) -> np.ndarray:
-    """From a pitch contour: how closely held pitches keep to one semitone grid, over all voiced frames and over the
-    held ones; how peaked their histogram is; the share that is held; and how much the held pitch wanders.
-    """
-    from scipy import ndimage  # slow to import, and no other model needs it
-
-    voiced = ~np.isnan(notes)
-    if voiced.sum() < 2 * VIBRATO_FRAMES:
-        return np.array([0, 0, 0, 0, 1], np.float32)
-    line = ndimage.uniform_filter1d(ndimage.median_filter(notes[voiced], 5), VIBRATO_FRAMES)
-    slope = np.abs(np.gradient(line)) * 100  # semitones a second
-    held = np.exp(-((slope / 2) ** 2)) + 1e-6
-    on_grid = np.exp(2j * np.pi * line)
-    histogram = np.bincount((line % 12 * 10).astype(int) % 120, held, 120) / held.sum()
-    peaked = (ndimage.gaussian_filter1d(histogram, 1, mode="wrap") ** 2).sum() ** 0.5
-    grid = abs(on_grid.mean()), abs(np.average(on_grid, weights=held))
-    return np.array([*grid, peaked, held.mean(), np.minimum(slope, 4).mean() / 4], np.float32)
+def _gain(voicing: Voicing) -> np.float32:
+    return np.float32(10 ** ((LEVEL_DB - voicing.level_db) / 20))
 
 
-@register("speech_and_tuning")
+@register("speech_and_singing")
 class WindowMeasures(nn.Module):
-    """A vector per window: the tuning, then each layer's mean and deviation in time. None tells a song's length."""
+    """A vector per window: the measures of its singing, then each layer's mean and deviation over the voiced frames.
+
+    None of it tells a song's length.
+    """
+
+    measures = len(NAMES)
 
     def __init__(self, width: Width = 512, layers: Annotated[int, Field(ge=0, le=64)] = 6, mels: Bands = 80) -> None:
         super().__init__()
         self.encoder = WhisperEncoder(width, layers, mels).requires_grad_(False)
         self.mel, self.tracker, self.bandwidth = CrossMel(), PitchTracker(), RATE / 2
         self.mels = mels
-        self.width, self.layers, self.size = width, layers, TUNING + 2 * width * (layers + 1)
+        self.width, self.layers, self.size = width, layers, self.measures + 2 * width * (layers + 1)
 
     def windows(self, audio: Audio, voicing: Voicing, starts: np.ndarray, frames: int) -> Iterator[np.ndarray]:
         """(windows, samples) in batches of bounded size. A shorter recording repeats."""
-        gain, length, offset = np.float32(10 ** ((LEVEL_DB - voicing.level_db) / 20)), frames * HOP, 0
+        gain, length, offset = _gain(voicing), frames * HOP, 0
         for chunk in overlapping(audio.blocks(RATE), WINDOWS_AT_ONCE * length // 2, length):
             own = [start for start in starts * HOP - offset + chunk.start if chunk.start <= start < chunk.end]
             if own:
                 yield np.stack([np.resize(chunk.data[start : start + length], length) for start in own]) * gain
             offset += chunk.end - chunk.start
 
+    def measure(self, window: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The measures of its singing, and the 10 ms frames over which the encoder's statistics are taken."""
+        contours = contours_of(Audio(window, RATE))
+        voiced = np.isfinite(contours.midi)
+        return singing_measures(contours), voiced | (voiced.sum() < FEWEST_FRAMES)
+
     @torch.no_grad()
     def forward(self, windows: np.ndarray) -> np.ndarray:
-        states = self.encoder.eval()(torch.from_numpy(windows).to(self.encoder.window.device))
-        statistics = torch.cat([part for x in states for part in (x.mean(dim=1), x.std(dim=1))], dim=1).cpu().numpy()
-        tuning = [tuning_measures(self.tracker.contour(Audio(window, RATE))) for window in windows]
-        return np.concatenate([tuning, statistics], axis=1)
+        """(windows, samples) → (windows, size)."""
+        device = self.encoder.window.device
+        states = torch.stack(self.encoder.eval()(torch.from_numpy(windows).to(device)), dim=1)
+        vectors = []
+        for window, layers in zip(windows, states, strict=True):  # (layers, frames, width), 20 ms apart
+            measures, counted = self.measure(window)
+            layers = layers[:, torch.from_numpy(counted[::2][: layers.shape[1]].copy()).to(device)]
+            statistics = torch.stack([layers.mean(dim=1), layers.std(dim=1)], dim=1)
+            vectors.append(np.concatenate([measures, statistics.flatten().cpu().numpy()]))
+        return np.stack(vectors)
 
 
 @register("linear_rater")
@@ -105,6 +107,11 @@ class FewShotModel(Model):
     def vectors(self, audio: Audio, voicing: Voicing) -> Iterator[np.ndarray]:
         windows = self.frontend.windows(audio, voicing, self.decoder.starts(voicing), self.decoder.frames)
         return map(self.frontend, windows)
+
+    def levelled(self, window: np.ndarray) -> np.ndarray:
+        """A changed window, with its singing back at the level that `windows` gives."""
+        voicing = self.frontend.mel.voicing(periodicity_and_level(Audio(window, RATE)))
+        return window * _gain(voicing) if voicing.singing.any() else window
 
     def hear(self, audio: Audio, left_out: Sequence[Segment] = ()) -> Assessment:
         voicing = self.voicing(audio, left_out)

@@ -42,8 +42,8 @@ def draw_room(rng: np.random.Generator) -> Room:
     return Room(rng.uniform(0.15, 0.4), rng.uniform(10, 20), tuple(rng.normal(0, 2, 6)), rng.uniform(-72, -58))
 
 
-def perform(singer: Performer, frames: int, rng: np.random.Generator) -> Controls:
-    """A new melody in a new key and tempo."""
+def perform(singer: Performer, frames: int, rng: np.random.Generator, vibrato_hz: float | None = None) -> Controls:
+    """A new melody in a new key and tempo. The vibrato has a usual rate, unless one is given."""
 
     def between(poor: float, good: float, ability: float) -> float:
         return poor + (good - poor) * ability
@@ -69,7 +69,7 @@ def perform(singer: Performer, frames: int, rng: np.random.Generator) -> Control
         last_end = min(end, max(int(grid) - 9, start + 10))
         grid += beat * breathes
 
-    turns = rng.uniform(5.2, 6.2) * np.arange(frames) / FRAME_RATE
+    turns = (vibrato_hz or rng.uniform(5.2, 6.2)) * np.arange(frames) / FRAME_RATE
     vibrato = between(0.03, 0.4, singer.steadiness) * smooth(np.clip(held / 20 - 0.8, 0, 1), 3)
     pitch = smooth(pitch, 2.5) + vibrato * np.sin(2 * np.pi * turns)
     pitch += between(0.4, 0.03, singer.steadiness) * wander(frames, 7, rng)
