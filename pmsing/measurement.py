@@ -8,7 +8,7 @@ import numpy as np
 
 from pmsing.detection import Detection
 from singlab.analysis.contours import FRAME_SECONDS, Contours
-from singlab.analysis.notes import FEWEST_NOTES, Note, cents_off, find_notes, note_name, tuning_of
+from singlab.analysis.notes import FEWEST_NOTES, Note, find_notes, note_name, tuning_of
 from singlab.analysis.pitch import hz_of
 from singlab.errors import InputError
 from singlab.segments import REST
@@ -87,7 +87,7 @@ class Measurement:
             "note": [note_name(pitch) for pitch in tuned],
             "pitch": hz_of(midi),
             "midi": midi,
-            "cents": cents_off(midi, self.tuning),
+            "cents": 100 * (midi - tuned.round()) - self.tuning,
             "mode": modes,
             "confidence": confidences,
             **{name: [_mean(self.frames[name][span]) for span in spans] for name in VOICE},

@@ -1,6 +1,5 @@
 """Intonation, steadiness, vibrato and tone: measured in a song and its passages, and ranked in a training set."""
 
-from bisect import bisect_left, bisect_right
 from collections.abc import Iterator, Sequence
 from typing import Annotated, Self
 
@@ -8,16 +7,20 @@ import numpy as np
 from pydantic import BaseModel, Field, FiniteFloat
 
 from singlab.analysis.contours import FRAME_SECONDS, Contours
-from singlab.analysis.notes import FEWEST_NOTES, Note, cents_off, find_notes, tuning_of
-from tgcritic.reasons import PASSAGES, Aspect, Passage, Reasons
+from singlab.analysis.notes import FEWEST_NOTES, Note, find_notes, off_the_scale
+from tgcritic.reasons import Aspect, Passage, Reasons
 
 UNITS = {"intonation": "cents", "steadiness": "cents", "vibrato": "Hz", "tone": "dB"}
 NOTICEABLE = {"intonation": 3, "steadiness": 3, "vibrato": 0.5, "tone": 3}  # like steps, in those units
 USUAL_VIBRATO_HZ = (5, 7)
-VIBRATO_SHARE = 0.2  # of the notes' time. Less can be an unsteady pitch that swings evenly by chance.
-# In frames: a passage's least and usual length, a rest that ends one, and the reach of the notes that set the tuning.
-SHORTEST, PASSAGE, REST, TUNING_REACH = 100, 250, 100, 800
-LONGEST_NOTE = 100  # frames that count
+LEAST_SHARE = 0.1  # of the notes' time, to give an aspect a value. Less vibrato can be a pitch that wobbles by chance.
+PASSAGES = 3  # the weakest so many are named
+KEYS = np.arange(0, 12, 0.05)  # every key in every tuning
+ACCIDENTAL = 0.1  # semitones. A note outside the scale that is this near a semitone is taken to be meant.
+# The rest are in frames.
+SHORTEST, PASSAGE, REST = 100, 250, 100  # a passage's least and usual length, and a rest that ends one
+KEY_REACH = 800  # of the notes that set a note's key, since an unaccompanied singer's drifts
+HELD, LONGEST = 25, 100  # a note that can be steady or not, and one beyond which it weighs no more
 LEVELS = np.linspace(0, 100, 41)  # the percentiles that a model folder stores
 
 
@@ -31,28 +34,38 @@ def _passages(notes: Sequence[Note]) -> Iterator[slice]:
             first = last
 
 
-def _note_measures(contours: Contours, notes: Sequence[Note]) -> np.ndarray:
-    """(notes, aspects). An unaccompanied singer's key drifts, so the tuning is that of the notes nearby."""
-    onsets, rows = [note.first for note in notes], []
-    for note in notes:
-        near = notes[bisect_left(onsets, note.first - TUNING_REACH) : bisect_right(onsets, note.first + TUNING_REACH)]
-        cents = abs(cents_off(note.midi, tuning_of(near))) if len(near) >= FEWEST_NOTES else np.nan
-        hnr = contours.hnr[note.first : note.last]
-        rows.append([cents, note.wander, note.vibrato_rate, np.median(hnr[np.isfinite(hnr)])])
-    return np.array(rows, float).reshape(-1, len(UNITS))
+def _cents_off(notes: Sequence[Note], weights: np.ndarray) -> np.ndarray:
+    """Each note's distance from the scale that best fits the notes nearby."""
+    midi, onsets = np.array([note.midi for note in notes]), np.array([note.first for note in notes])
+    distances = np.column_stack([off_the_scale(midi - key) for key in KEYS])
+    totals = np.cumsum(np.pad(weights[:, None] * distances, ((1, 0), (0, 0))), axis=0)
+    first, last = onsets.searchsorted([onsets - KEY_REACH, onsets + KEY_REACH])
+    keys = KEYS[(totals[last] - totals[first]).argmin(axis=1)]
+    from_semitone = np.abs((midi - keys + 0.5) % 1 - 0.5)
+    semitones = np.where(from_semitone < ACCIDENTAL, from_semitone, off_the_scale(midi - keys))
+    return np.where(last - first >= FEWEST_NOTES, 100 * semitones, np.nan)
 
 
-def _means(measures: np.ndarray, weights: np.ndarray) -> np.ndarray:
+def _note_measures(contours: Contours, notes: Sequence[Note], weights: np.ndarray) -> np.ndarray:
+    """(notes, aspects), with the steadiness as a logarithm."""
+    wander = [np.log1p(note.wander) if note.last - note.first >= HELD else np.nan for note in notes]
+    tone = [np.median(hnr[np.isfinite(hnr)]) for hnr in (contours.hnr[note.first : note.last] for note in notes)]
+    return np.column_stack([_cents_off(notes, weights), wander, [note.vibrato_rate for note in notes], tone])
+
+
+def _means(measures: np.ndarray, weights: np.ndarray) -> list[float]:
+    """The steadiness is a geometric mean, which a few ornaments do not move."""
     known = weights @ np.isfinite(measures)
     means = weights @ np.nan_to_num(measures) / np.maximum(known, 1)
-    return np.where(known > VIBRATO_SHARE * weights.sum(), means, np.nan)
+    intonation, wander, vibrato, tone = np.where(known > LEAST_SHARE * weights.sum(), means, np.nan)
+    return [intonation, np.expm1(wander), vibrato, tone]
 
 
 def measure_song(contours: Contours) -> np.ndarray:
     """A row for the song, and then one for each passage: the start and end in seconds, and each aspect or NaN."""
     notes = find_notes(contours)
-    measures = _note_measures(contours, notes)
-    weights = np.array([min(note.last - note.first, LONGEST_NOTE) for note in notes], float)
+    weights = np.array([min(note.last - note.first, LONGEST) for note in notes], float)
+    measures = _note_measures(contours, notes, weights)
     rows = [[0, len(contours.midi) * FRAME_SECONDS, *_means(measures, weights)]]
     for part in _passages(notes):
         start, end = notes[part.start].first * FRAME_SECONDS, notes[part.stop - 1].last * FRAME_SECONDS
@@ -89,13 +102,12 @@ class Norms(BaseModel):
 
 
 def _ranks(row: np.ndarray, quantiles: Quantiles) -> dict[str, float]:
-    """Each known aspect's percentile, where a tie counts half. Below the whole set, it is negative by how far."""
+    """Each known aspect's percentile. Below the whole set, it is negative by how far."""
     ranks = {}
     for name, value in zip(UNITS, row[2:], strict=True):
         if np.isfinite(value) and name in quantiles:
             merit, known = _merit(name, value), np.array(quantiles[name])
-            rank = LEVELS[known == merit].mean() if merit in known else np.interp(merit, known, LEVELS)
-            ranks[name] = float(rank + min(merit - known[0], 0) / NOTICEABLE[name])
+            ranks[name] = float(np.interp(merit, known, LEVELS) + min(merit - known[0], 0) / NOTICEABLE[name])
     return ranks
 
 

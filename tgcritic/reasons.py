@@ -3,8 +3,6 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-PASSAGES = 3
-
 
 @dataclass(frozen=True)
 class Aspect:
@@ -15,7 +13,7 @@ class Aspect:
     value
         In `unit`; None where there is nothing to measure, as with singing that has no vibrato.
     percentile
-        The share of the critic's training set, from 0 to 100, that is worse in this respect. None if the model folder
+        The share of the critic's training set, from 0 to 100, that is no better in this respect. None if the model folder
         holds no measures of its training set.
     """
 
@@ -43,11 +41,11 @@ class Reasons:
     Attributes
     ----------
     intonation
-        The notes' mean distance in cents from the semitones of the singer's own tuning. Lower is better.
+        The notes' mean distance in cents from the scale, in the singer's own key and tuning. Lower is better.
     steadiness
-        How far in cents the pitch wanders within a note, apart from any vibrato. Lower is better.
+        How far in cents a held note's pitch moves in 0.2 s, apart from any vibrato. Lower is better.
     vibrato
-        Its rate in Hz. All rates from 5 to 7 Hz rank alike, and to have none is no fault.
+        Its rate in Hz. All rates from 5 to 7 Hz rank highest, and to have none is no fault.
     tone
         The harmonics-to-noise ratio in dB. Higher is clearer, and lower is breathier or rougher.
     weakest

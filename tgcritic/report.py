@@ -7,13 +7,13 @@ from tgcritic.assessment import CLASSES, NAMES, Assessment
 from tgcritic.reasons import Aspect, Passage, Reasons
 
 MEANINGS = {
-    "intonation": "Distance of the notes from the singer's own semitones; lower is better",
-    "steadiness": "Wander of the pitch within a note; lower is better",
+    "intonation": "Distance of the notes from the scale, in the singer's own key; lower is better",
+    "steadiness": "Movement of a held note's pitch in 0.2 s; lower is better",
     "vibrato": "Its rate; 5 to 7 Hz is usual, and to have none is no fault",
     "tone": "Harmonics over noise; higher is clearer",
 }
 MEASURED = "These are measurements of the recording, not the critic's own reasoning."
-RANKED = " A percentile is the share of its training set that does worse."
+RANKED = " A percentile is the share of its training set that does no better."
 PASSAGE_COLOUR = "#d9822b"
 
 

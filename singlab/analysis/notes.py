@@ -8,10 +8,11 @@ import numpy as np
 
 from singlab.analysis.contours import FRAME_SECONDS, Contours
 from singlab.analysis.neighbours import around
-from singlab.analysis.vibrato import find_vibrato
+from singlab.analysis.vibrato import CYCLE_FRAMES, find_vibrato
 from singlab.segments import bridged, runs
 
 NAMES = ("C", "C#", "D", "D#", "E", "F", "F#", "G", "G#", "A", "A#", "B")
+MAJOR_SCALE = np.array([0, 2, 4, 5, 7, 9, 11])  # which has the notes of a natural minor too
 
 # In frames: the longest gap within a note, the shortest note, and the longest consonant that leads into one.
 BRIDGED, SHORTEST, LEAD_IN = 3, 11, 20
@@ -23,7 +24,6 @@ GLIDE = 8  # semitones a second, at which a frame counts half
 HELD_QUANTILE = 0.7  # scoops and falls lie below the pitch that is aimed at, so the median would be flat
 LOOK_BACK = 300  # possible onsets within one note, which bounds the time that a long phrase takes
 FEWEST_NOTES = 3  # from fewer, no tuning can be told
-EDGE_SHARE = 0.2  # of a note, at either end, where the pitch arrives and leaves
 VIBRATO_SHARE = 0.3  # of a note, from which it has a vibrato
 
 
@@ -33,7 +33,7 @@ class Note(NamedTuple):
     midi: float
     vibrato_rate: float  # Hz; NaN without vibrato
     vibrato_extent: float  # cents either way
-    wander: float  # cents: the mean distance of its middle, less any vibrato, from that part's median
+    wander: float  # cents that its pitch moves in 0.2 s, less any vibrato, at the pace of its steadiest quarter
 
 
 def note_name(midi: float) -> str:
@@ -78,6 +78,7 @@ def _notes_of(contours: Contours, phrase: slice, faint_db: float) -> Iterator[No
     frames, voiced = np.arange(len(midi)), np.isfinite(midi)
     line, rates, extents = find_vibrato(np.interp(frames, frames[voiced], midi[voiced]), FRAME_SECONDS)
     speed = np.abs(np.gradient(around(line, 5).mean(axis=1))) / FRAME_SECONDS
+    drift = np.abs(np.gradient(around(line, CYCLE_FRAMES).mean(axis=1))) / FRAME_SECONDS
     weights = FRAME_SECONDS * 10 ** ((level - around(level, 41).max(axis=1)) / 10) / (1 + (speed / GLIDE) ** 2)
     rises = _peaks(rise, LEAST_RISE_DB)
     costs = NOTE_COST - RISE_GAIN * rises * (np.minimum(rise, MOST_RISE_DB) - LEAST_RISE_DB)
@@ -90,9 +91,7 @@ def _notes_of(contours: Contours, phrase: slice, faint_db: float) -> Iterator[No
         swinging = np.isfinite(rates[part])
         has_vibrato = swinging.mean() >= VIBRATO_SHARE and swinging.sum() >= 25
         rate, extent = (values[part][swinging].mean() if has_vibrato else np.nan for values in (rates, extents))
-        edge = round(EDGE_SHARE * (part.stop - part.start))
-        middle = line[part.start + edge : part.stop - edge]
-        wander = 100 * float(np.abs(middle - np.median(middle)).mean())
+        wander = 20 * float(np.sort(drift[part])[(part.stop - part.start) // 4])
         yield Note(phrase.start + part.start, phrase.start + part.stop, pitch, float(rate), float(extent), wander)
 
 
@@ -109,6 +108,6 @@ def tuning_of(notes: Sequence[Note]) -> float:
     return float(100 * np.angle(turns) / (2 * np.pi)) if notes else np.nan
 
 
-def cents_off(midi: float | np.ndarray, tuning: float) -> float | np.ndarray:
-    """How far a pitch lies above the nearest semitone of that tuning."""
-    return (100 * midi - tuning + 50) % 100 - 50
+def off_the_scale(semitones: np.ndarray) -> np.ndarray:
+    """How far pitches, counted from the key note, lie from the nearest note of its major scale."""
+    return np.abs((semitones[..., None] - MAJOR_SCALE + 6) % 12 - 6).min(axis=-1)

@@ -9,6 +9,7 @@ from singlab.segments import runs
 
 SLOWEST, FASTEST = 3.8, 8.5  # Hz
 NARROWEST, WIDEST = 0.15, 2.0  # semitones either way
+CYCLE_FRAMES = 17  # of 10 ms, at a usual rate
 FEWEST_SWINGS = 4  # two cycles
 UNEVEN = 2.2  # the most by which one swing's width or time may differ from the next one's, as a ratio
 SMOOTHING = np.hanning(9)[1:-1] / 4

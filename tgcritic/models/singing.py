@@ -4,12 +4,12 @@ import numpy as np
 
 from singlab.analysis.contours import FRAME_SECONDS, Contours
 from singlab.analysis.neighbours import around
+from singlab.analysis.notes import off_the_scale
+from singlab.analysis.vibrato import CYCLE_FRAMES
 
 NAMES = ("in_key", "slow_movement", "vibrato_share", "cpp")
 NO_PITCH = (0.45, -0.7, 0.2, 5.0)  # the measures of a window in which there is none to measure: those of poor singing
 FEWEST_FRAMES = 30
-VIBRATO_FRAMES = 17  # one cycle
-MAJOR_SCALE = (0, 2, 4, 5, 7, 9, 11)  # which has the notes of the natural minor too
 STEPS = 20  # of a histogram, in each semitone
 IN_TUNE = 0.22  # semitones: the deviation of the bell curve around each note of the scale
 GLIDE = 4  # semitones a second, beyond which a pitch is on its way and not held
@@ -19,11 +19,10 @@ BANDS_HZ = (0, 4.25, 7.5, 14)  # of the pitch's movement: drift and wobble, vibr
 
 def _in_key(pitch: np.ndarray, voiced: np.ndarray) -> float:
     """From 0 to 1, how near the held pitches lie to the notes of a scale, in the key and tuning that fit best."""
-    line = around(pitch, VIBRATO_FRAMES).mean(axis=1)
+    line = around(pitch, CYCLE_FRAMES).mean(axis=1)
     held = voiced * np.exp(-((np.gradient(line) / FRAME_SECONDS / GLIDE) ** 2)) + 1e-9
     histogram = np.bincount(np.rint(line * STEPS).astype(int) % (12 * STEPS), held, 12 * STEPS) / held.sum()
-    distances = np.abs((np.arange(12 * STEPS)[:, None] / STEPS - MAJOR_SCALE + 6) % 12 - 6).min(axis=1)
-    scale = np.exp(-0.5 * (distances / IN_TUNE) ** 2)
+    scale = np.exp(-0.5 * (off_the_scale(np.arange(12 * STEPS) / STEPS) / IN_TUNE) ** 2)
     return float(np.fft.irfft(np.fft.rfft(histogram) * np.fft.rfft(scale).conj()).max())
 
 

@@ -3,10 +3,10 @@
 import numpy as np
 
 from singlab.analysis.autocorrelation import RATE
+from singlab.analysis.vibrato import CYCLE_FRAMES
 from singlab.io.audio import Audio
 from singlab.registry import register
 from tgcritic.models.fewshot import WindowMeasures
-from tgcritic.models.singing import VIBRATO_FRAMES
 
 
 def tuning_measures(notes: np.ndarray) -> np.ndarray:
@@ -16,9 +16,9 @@ def tuning_measures(notes: np.ndarray) -> np.ndarray:
     from scipy import ndimage  # slow to import, and no other model needs it
 
     voiced = ~np.isnan(notes)
-    if voiced.sum() < 2 * VIBRATO_FRAMES:
+    if voiced.sum() < 2 * CYCLE_FRAMES:
         return np.array([0, 0, 0, 0, 1], np.float32)
-    line = ndimage.uniform_filter1d(ndimage.median_filter(notes[voiced], 5), VIBRATO_FRAMES)
+    line = ndimage.uniform_filter1d(ndimage.median_filter(notes[voiced], 5), CYCLE_FRAMES)
     slope = np.abs(np.gradient(line)) * 100  # semitones a second
     held = np.exp(-((slope / 2) ** 2)) + 1e-6
     on_grid = np.exp(2j * np.pi * line)
