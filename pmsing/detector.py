@@ -29,6 +29,11 @@ POOL_FRAMES = 3 * BATCH_FRAMES  # gathered before they are sorted by length into
 FILES_AHEAD, HELD_SECONDS = 16, 90  # a longer file is decoded twice, for the check and for the model
 
 
+def chunk_frames(model: PhonationModel) -> tuple[int, int]:
+    """The frames that the network is run for at a time, and the context on either side of them."""
+    return CHUNK + -CHUNK % model.stride, CONTEXT + -CONTEXT % model.stride
+
+
 class Begun(NamedTuple):
     audio: Audio
     blocks: Iterator[np.ndarray]  # of features
@@ -76,7 +81,7 @@ class Detector(Predictor[Detection]):
 
     def detections(self, recordings: Iterable[Begun | InputError]) -> Iterator[Detection | InputError]:
         """Runs the network on batches of chunks, whichever recordings they belong to."""
-        size, context = (frames + -frames % self.model.stride for frames in (CHUNK, CONTEXT))
+        size, context = chunk_frames(self.model)
         jobs: deque[_Job] = deque()
         pool: list[tuple[_Job, int, Chunk]] = []
         for opened in recordings:

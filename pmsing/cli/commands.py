@@ -168,6 +168,21 @@ def adapt(
 
 
 @app.command()
+def export(
+    out: Annotated[Path, Option(metavar="FILE.onnx", help="The file to write.")],
+    model: ModelOrBundled = None,
+    overwrite: Annotated[bool, Option("--overwrite", help="Replace the file that --out names.")] = False,
+    imports: Imports = None,
+) -> None:
+    """Write a model as one ONNX graph, from a waveform of any length to each frame's probabilities."""
+    from pmsing.cli.export import export_to_file
+
+    import_files(imports)
+    export_to_file(model, out, overwrite)
+    print(out)
+
+
+@app.command()
 def check(
     folder: Annotated[Path, Argument(metavar="DIR", help="What you would give as data_folder.")],
     labels: Labels = THREE_MODES,

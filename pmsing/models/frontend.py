@@ -1,6 +1,6 @@
 """What every phonation front end is, and the training statistics that normalise its features."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 import torch
@@ -82,3 +82,8 @@ class Frontend(nn.Module):
 
     def normalise(self, features: Tensor) -> Tensor:
         return torch.addcmul(-self.mean * self.scale, features, self.scale)
+
+
+def in_blocks(frames: Tensor) -> Sequence[Tensor]:
+    """Blocks that stay in the CPU's cache. An exported graph serves any length, and so cannot count them."""
+    return [frames] if torch.compiler.is_exporting() else frames.split(256)

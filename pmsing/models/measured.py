@@ -80,7 +80,7 @@ class VoiceMeasures(Frontend):
         sums = F.conv1d(weighted.T[:, None], self.smoothing[None, None], padding=len(self.smoothing) // 2)[:, 0].T
         means = sums[:, :-1] / sums[:, -1:]
         room = (self._room_db(power, hz, strength, level) - means[:, -1] - QUIET_DB) / (NOISY_DB - QUIET_DB)
-        return torch.cat([features, means[:, :-1], room.clamp(0, 1.5)[:, None]], dim=1)
+        return torch.cat([features, means[:, :-1], room.clamp(0.0, 1.5)[:, None]], dim=1)
 
     def _room_db(self, power: Tensor, hz: Tensor, strength: Tensor, level: Tensor) -> Tensor:
         """The least noise between the harmonics nearby, if the voice rests somewhere near."""

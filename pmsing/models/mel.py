@@ -8,7 +8,7 @@ from pydantic import NonNegativeFloat, PositiveFloat
 from torch import Tensor
 from torch.nn import functional as F
 
-from pmsing.models.frontend import Frontend
+from pmsing.models.frontend import Frontend, in_blocks
 from singlab.errors import InputError
 from singlab.limits import Bands, Milliseconds, Rate, Size
 from singlab.registry import register
@@ -75,9 +75,9 @@ class LogMel(Frontend):
     def forward(self, waveform: Tensor) -> Tensor:
         hop, length = self.hop_samples, len(self.window)
         before = (length - hop) // 2
-        padded = F.pad(waveform, (before, -len(waveform) % hop + length - hop - before))
+        padded = F.pad(waveform, (before, length - 1 - before))
         parts = []
-        for frames in padded.unfold(0, length, hop).split(256):  # blocks that stay in the CPU's cache
+        for frames in in_blocks(padded.unfold(0, length, hop)):
             spectrum = torch.fft.rfft(frames * self.window, self.n_fft)[:, : len(self.filters)]
             parts.append((spectrum.real.square() + spectrum.imag.square()) @ self.filters)
         power = torch.cat(parts)

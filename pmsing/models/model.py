@@ -8,6 +8,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
+from pmsing.decoders import segments_of
 from pmsing.labels import CLASSES, MODES, checked_labels
 from singlab.errors import InputError
 from singlab.io.audio import Audio
@@ -53,8 +54,9 @@ class PhonationModel(Model):
 
     def inputs(self, features: Tensor, lengths: Tensor) -> tuple[Tensor, Padding]:
         """What the network takes: normalised features, padded with zeros to a multiple of its stride."""
-        if extra := -features.shape[1] % self.stride:
-            features = F.pad(features, (0, 0, 0, extra))
+        frames = features.shape[1]
+        if torch.compiler.is_exporting() or frames % self.stride:
+            features = F.pad(features, (0, 0, 0, (frames + self.stride - 1) // self.stride * self.stride - frames))
         padding = Padding.of(features, lengths)
         return padding.zero(self.frontend.normalise(features)), padding
 
@@ -74,7 +76,4 @@ class PhonationModel(Model):
 
     def segments(self, probabilities: np.ndarray, duration: float) -> list[Segment]:
         """One recording's (frames, classes) probabilities as segments that end by `duration`."""
-        own = (
-            {} if self.labels == CLASSES else {"classes": self.labels}
-        )  # a decoder for the three modes need not take it
-        return self.decoder(probabilities, self.frontend.hop, duration, **own)
+        return segments_of(self.decoder, probabilities, self.frontend.hop, duration, self.labels)

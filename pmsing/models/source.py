@@ -5,7 +5,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from pmsing.models.frontend import Frontend
+from pmsing.models.frontend import Frontend, in_blocks
 from pmsing.models.mel import CONTEXT, mel_filters
 from singlab.analysis.autocorrelation import N_FFT, RATE
 from singlab.analysis.pitch import WINDOW, PitchTracker
@@ -58,7 +58,7 @@ class VoiceSource(Frontend):
         return torch.cat([levels, periodicity, strength[:, None], hz[:, None].log2(), 10 * total.log10()], dim=1)
 
     def forward(self, waveform: Tensor) -> Tensor:
-        blocks = self.tracker.frames(waveform, self.hop_samples).split(256)  # which stay in the CPU's cache
+        blocks = in_blocks(self.tracker.frames(waveform, self.hop_samples))
         powers = map(self.tracker.power, blocks)
         return self.in_time(torch.cat([self.frame_by_frame(power, *self.tracker(power)) for power in powers]))
 

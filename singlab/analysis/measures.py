@@ -49,6 +49,13 @@ class CepstralPeak(nn.Module):
         return decibels.gather(1, near).amax(dim=1) - (offset + slope * period)
 
 
+def _sliding_products(long: Tensor, short: Tensor) -> Tensor:
+    """Row by row, the dot product of `short` with each stretch of `long`."""
+    if torch.compiler.is_exporting():  # the convolution is 8 times as fast, but a graph must fix its number of groups
+        return (long.unfold(1, short.shape[1], 1) @ short[..., None])[..., 0]
+    return F.conv1d(long[None], short[:, None], groups=len(short))[0]
+
+
 class Harmonicity(nn.Module):
     """The harmonics-to-noise ratio in dB, from the correlation r of 13 ms with what follows a period later.
 
@@ -66,11 +73,11 @@ class Harmonicity(nn.Module):
 
     def forward(self, frames: Tensor, hz: Tensor) -> Tensor:
         """(frames, WINDOW) and each frame's pitch → (frames,)."""
-        period, rows = (RATE / hz).round().long(), torch.arange(len(frames), device=hz.device)
+        period = (RATE / hz).round().long()[:, None]
         frames, first = frames - frames.mean(dim=1, keepdim=True), (WINDOW - CYCLE - period) // 2
-        early = frames.unfold(1, CYCLE, 1)[rows, first]
-        late = frames.unfold(1, CYCLE + 2 * TAPS, 1)[rows, first + period - TAPS]
-        products = F.conv1d(late[None], early[:, None], groups=len(frames))[0]
+        places = first + torch.arange(CYCLE + 2 * TAPS, device=hz.device)
+        early, late = frames.gather(1, places[:, :CYCLE]), frames.gather(1, places + (period - TAPS))
+        products = _sliding_products(late, early)
         energies = F.pad(late.square().cumsum(dim=1), (1, 0))
         energies = (energies[:, CYCLE:] - energies[:, :-CYCLE]) * early.square().sum(dim=1, keepdim=True)
         r = ((products / energies.clamp(min=1e-30).sqrt()) @ self.between).amax(dim=1).clamp(0.01, 1 - 1e-5)

@@ -26,10 +26,10 @@ def hz_of(midi: np.ndarray) -> np.ndarray:
 
 def moving_mean(values: Tensor, reach: int, dim: int = 0) -> Tensor:
     """Over the values within `reach` along `dim`, with zeros beyond the ends. Pooling layers take 5 times as long."""
-    total, size = values.clone(), values.shape[dim]
-    for shift in range(1, min(reach + 1, size)):
-        total.narrow(dim, shift, size - shift).add_(values.narrow(dim, 0, size - shift))
-        total.narrow(dim, 0, size - shift).add_(values.narrow(dim, shift, size - shift))
+    padded, size = F.pad(values, (0, 0) * (values.ndim - 1 - dim) + (reach, reach)), values.shape[dim]
+    total = padded.narrow(dim, 0, size) + padded.narrow(dim, 1, size)
+    for shift in range(2, 2 * reach + 1):
+        total += padded.narrow(dim, shift, size)
     return total.div_(2 * reach + 1)
 
 
@@ -49,7 +49,7 @@ class PitchTracker(nn.Module):
     def frames(self, waveform: Tensor, hop: int) -> Tensor:
         """(samples,) → (frames, WINDOW), where frame t is centred on (t + ½)·hop."""
         before = (WINDOW - hop) // 2
-        return F.pad(waveform, (before, -len(waveform) % hop + WINDOW - hop - before)).unfold(0, WINDOW, hop)
+        return F.pad(waveform, (before, WINDOW - 1 - before)).unfold(0, WINDOW, hop)
 
     def power(self, frames: Tensor) -> Tensor:
         return self.correlation.power(frames)
