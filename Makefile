@@ -9,7 +9,7 @@ define train
 	@echo
 endef
 
-.PHONY: demo demo-quality test gpu-check format
+.PHONY: demo demo-quality test gpu-check format picture
 
 demo: .venv/installed
 	$(call train,pnet,pnet_demo,demo)
@@ -33,6 +33,9 @@ test: .venv/installed-dev
 
 gpu-check: .venv/installed-dev
 	$(BIN)/python benchmarks/gpu_check.py $(ARGS)
+
+picture: .venv/installed
+	$(BIN)/pmsing example results/example.wav --picture docs/example.png --overwrite
 
 format: .venv/installed-dev
 	$(BIN)/ruff check --fix-only .

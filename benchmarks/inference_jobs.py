@@ -71,9 +71,9 @@ def detection(keys, sizes):
     sources = sorted(corpus_folder("pmsing", keys, 1.0).glob("*/*.wav"))
     rows = {
         "P-Net detection": ("pnet", "pnet"),
-        "P-Net (released layout) detection": ("pnet_released", "pnet_released"),
-        "P-Net Lite detection, against plain P-Net (released layout)": ("pnet_lite", "pnet_released"),
-        "Bundled detector, against plain P-Net (released layout)": ("pnet_bundled", "pnet_released"),
+        "P-Net (authors' layout) detection": ("pnet_released", "pnet_released"),
+        "P-Net Lite detection, against plain P-Net (authors' layout)": ("pnet_lite", "pnet_released"),
+        "Bundled detector, against plain P-Net (authors' layout)": ("pnet_bundled", "pnet_released"),
     }
     return _commands("pmsing", "detect", "phonation", rows, sources, keys["device"], sizes)
 

@@ -139,7 +139,7 @@ def in_both_precisions(job, yaml, keys, *arguments):
 
 
 def phonation(keys, sizes):
-    titles = {"pnet": "P-Net", "pnet_released": "P-Net (released layout)", "apnet": "AP-Net"}
+    titles = {"pnet": "P-Net", "pnet_released": "P-Net (authors' layout)", "apnet": "AP-Net"}
     for name in sizes:
         with tempfile.TemporaryDirectory() as scratch:
             arguments, folder = (keys, SIZES[name], Path(scratch)), Path(scratch)

@@ -236,7 +236,7 @@ class DetectionRecipe(Recipe):
     @classmethod
     def summary(cls, results: Mapping[str, Any]) -> str:
         modes = results.get("labels", MODES)
-        rows = [["Test set", "F-score", "95% interval", "Error rate", *modes, "Frames", "Released F"]]
+        rows = [["Test set", "F-score", "95% interval", "Error rate", *modes, "Frames", "Lenient F"]]
         for name, scores in cls.scored_sets(results).items():
             classes = [scores["per_class"].get(mode, {}).get("f_score") for mode in modes]
             rest = [scores["error_rate"], *classes, scores["frame_accuracy"], scores["released"]["f_score"]]

@@ -10,7 +10,9 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
+import singlab
 from singlab.allocator import keep_freed_memory
+from singlab.errors import InputError, naming
 
 logger = logging.getLogger(__name__)
 
@@ -24,6 +26,12 @@ Force = Annotated[bool, Option("--force", help="Go on even with what is not solo
 Channel = Annotated[int | None, Option(min=1, help="Use this channel, from 1, and not the mean.")]
 
 
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        print(f"singlab {singlab.__version__}")
+        raise typer.Exit
+
+
 def make_app(name: str, example_yaml: str, description: str) -> typer.Typer:
     """A command that has its `train` and `table` subcommands."""
     app = typer.Typer(
@@ -33,6 +41,12 @@ def make_app(name: str, example_yaml: str, description: str) -> typer.Typer:
         pretty_exceptions_enable=False,
         rich_markup_mode=None,
     )
+
+    @app.callback()
+    def options(
+        version: bool = Option(False, "--version", callback=_print_version, is_eager=True, help="Print the version."),
+    ) -> None:
+        pass
 
     @app.command(
         help=f"Train and test a model: {name} train {example_yaml} [--key=value ...].",
@@ -82,3 +96,12 @@ def import_files(paths: Sequence[Path] | None) -> None:
 
 def announce(corpora: Sequence[str]) -> None:
     logger.info("Model trained on: %s", ", then ".join(corpora) or "an unknown corpus")
+
+
+def check_new_file(path: Path, suffix: str, overwrite: bool) -> None:
+    """Before any work is done."""
+    with naming(path):
+        if path.suffix.lower() != suffix or path.is_dir():
+            raise InputError(f"{path}: expected the name of the file to write, which ends in {suffix}")
+        if path.exists() and not overwrite:
+            raise InputError(f"{path}: exists already and is left as it is; pass --overwrite to replace it")

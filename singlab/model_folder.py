@@ -1,4 +1,4 @@
-"""A trained model on disk: `config.json` and `model.safetensors`. Loading one runs no code from it."""
+"""A trained model on disk: `config.json`, `model.safetensors` and a model card. Loading one runs no code from it."""
 
 from collections.abc import Mapping
 from pathlib import Path
@@ -11,7 +11,9 @@ from torch import nn
 from singlab import registry
 from singlab.errors import InputError
 from singlab.io.files import atomic, digest, file_digest, read_json, write_json
+from singlab.io.hub import hub_folder, on_the_hub
 from singlab.limits import parameter_limit
+from singlab.model_card import CardFacts, corpora_of, keep_edited_card, write_card
 
 FORMAT_VERSION = 1
 CONFIG, WEIGHTS = "config.json", "model.safetensors"
@@ -22,6 +24,7 @@ class Model(nn.Module):
     """A front end, a network and a decoder. Testing and inference run the same three."""
 
     task: ClassVar[str]
+    card: ClassVar[CardFacts]
     labels: tuple[str, ...]  # the network's outputs, in order
 
     def __init__(self, frontend: Any, network: Any, decoder: Any) -> None:
@@ -39,13 +42,7 @@ class Model(nn.Module):
     @property
     def corpora(self) -> list[str]:
         """What a loaded model learnt from, the first first, each with what must be said about it."""
-        if "corpus" not in self.provenance:
-            return []
-        note = f" ({note})" if (note := self.provenance.get("corpus_note")) else ""
-        note += " (a debug run)" * bool(self.provenance.get("debug"))
-        earlier = self.provenance.get("pretrained_on", [])
-        own = [self.provenance["corpus"] + note] if self.provenance.get("epochs", 1) else []  # or it was only tested
-        return list(dict.fromkeys(earlier + own))
+        return corpora_of(self.provenance)
 
     def check_rate(self, name: object, sample_rate: int) -> None:
         if sample_rate < (needed := 2 * float(self.frontend.bandwidth)):
@@ -58,11 +55,18 @@ class Model(nn.Module):
         return {name: registry.describe(getattr(self, name)) for name in PARTS}
 
     def save(self, folder: Path, provenance: Mapping[str, Any]) -> None:
-        config = {"format_version": FORMAT_VERSION, "task": self.task, "labels": self.labels}
+        config: dict[str, Any] = {"format_version": FORMAT_VERSION, "task": self.task, "labels": self.labels}
         weights = {name: value.detach().cpu().contiguous().clone() for name, value in self.state_dict().items()}
+        config |= {**self.describe(), "provenance": provenance}
+        keep_edited_card(folder)
         with atomic(folder, durable=True) as partial:
-            write_json(partial / CONFIG, {**config, **self.describe(), "provenance": provenance})
+            write_json(partial / CONFIG, config)
+            write_card(partial, config, self.card)
             (partial / WEIGHTS).write_bytes(safetensors.torch.save(weights))
+
+    def add_scores(self, folder: Path, scores: str) -> None:
+        """To the card in the folder where it was just saved."""
+        write_card(folder, read_json(folder / CONFIG), self.card, scores)
 
     @classmethod
     def load(cls, folder: Path) -> Self:
@@ -93,7 +97,16 @@ class Model(nn.Module):
         return model.eval()
 
 
+def _require_ours(config: Path) -> None:
+    content = read_json(config)
+    if not isinstance(content, dict) or not {"format_version", "task", *PARTS} <= content.keys():
+        raise InputError("not a singlab model")
+
+
 def locate(folder: Path) -> Path:
+    """The model folder on this machine. One on the Hugging Face Hub, as hf://user/repo, is downloaded once."""
+    if on_the_hub(folder):
+        return hub_folder(folder, CONFIG, WEIGHTS, _require_ours)
     for candidate in (folder, folder / "model"):
         if (candidate / CONFIG).is_file() and (candidate / WEIGHTS).is_file():
             return candidate

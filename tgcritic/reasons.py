@@ -13,8 +13,8 @@ class Aspect:
     value
         In `unit`; None where there is nothing to measure, as with singing that has no vibrato.
     percentile
-        The share of the critic's training set, from 0 to 100, that is no better in this respect. None if the model folder
-        holds no measures of its training set.
+        The share of the critic's training set, from 0 to 100, that is no better in this respect. None if the model
+        folder holds no measures of its training set.
     """
 
     value: float | None

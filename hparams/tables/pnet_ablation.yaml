@@ -5,7 +5,7 @@ overrides: {split_by: utterance, relative_level: false}   # as the authors
 compare_with: P-Net
 columns:
   - {name: F-score, value: test.f_score, interval: true}
-  - {name: Released F, value: test.released.f_score}
+  - {name: Lenient F, value: test.released.f_score}
   - {name: Error rate, value: test.error_rate}
   - {name: Parameters, value: parameters, digits: 0}
 rows:
@@ -17,7 +17,7 @@ rows:
   - name: No smoothing loss
     base: pnet
     overrides: {smoothing_weight: 0}
-  - name: Released layout
+  - name: Authors' layout
     base: pnet_released
   - name: Short events kept   # changes only the decoding, so P-Net's runs are scored again and not retrained
     base: pnet

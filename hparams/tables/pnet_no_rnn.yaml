@@ -4,7 +4,7 @@ overrides: {split_by: utterance, relative_level: false}   # as the authors
 compare_with: Smoothing-CRNN
 columns:
   - {name: F-score, value: test.f_score, interval: true}
-  - {name: Released F, value: test.released.f_score}
+  - {name: Lenient F, value: test.released.f_score}
   - {name: Error rate, value: test.error_rate}
 rows:
   - name: Smoothing-CRNN

@@ -4,7 +4,7 @@ overrides: {split_by: utterance, relative_level: false}   # as the authors
 compare_with: P-Net
 columns:
   - {name: F-score, value: test.f_score, interval: true}
-  - {name: Released F, value: test.released.f_score}
+  - {name: Lenient F, value: test.released.f_score}
   - {name: Error rate, value: test.error_rate}
   - {name: Epoch (s), value: seconds_per_epoch, digits: 1}
   - {name: Preparation (s), value: preparation_seconds, digits: 1}

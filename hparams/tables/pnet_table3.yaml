@@ -7,7 +7,7 @@ columns:
   - {name: Source error rate, value: [test.source.error_rate, test.error_rate]}
   - {name: Target F, value: [test.target.f_score, "other_singers.{target_singer}.f_score"], interval: true}
   - {name: Target error rate, value: [test.target.error_rate, "other_singers.{target_singer}.error_rate"]}
-  - {name: Target released F, value: [test.target.released.f_score, "other_singers.{target_singer}.released.f_score"]}
+  - {name: Target lenient F, value: [test.target.released.f_score, "other_singers.{target_singer}.released.f_score"]}
 rows:
   - name: VD-RANN
     base: vd_rann

@@ -10,7 +10,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 from pmsing.labels import MODES, checked_labels, vocabulary
-from singlab.cli import Channel, Device, Force, Imports, Recordings, Report, import_files, make_app
+from singlab.cli import Channel, Device, Force, Imports, Recordings, Report, check_new_file, import_files, make_app
 from singlab.errors import InputError, Problems, console
 
 app = make_app("pmsing", "pnet", "Phonation modes (breathy, neutral, pressed) and measures of one unaccompanied voice.")
@@ -24,9 +24,9 @@ LabelMap = Annotated[
 ]
 THREE_MODES = ",".join(MODES)
 Labels = Annotated[str, Option("--labels", metavar="A,B,...", help="The classes, besides rest.")]
-Model = Annotated[Path, Option(metavar="DIR", help="A trained model: the model/ folder of a run.")]
+Model = Annotated[Path, Option(metavar="DIR", help="A run's model/ folder, or hf://user/repo.")]
 ModelOrBundled = Annotated[
-    Path | None, Option(metavar="DIR", help="A trained model: the model/ folder of a run. By default, the bundled one.")
+    Path | None, Option(metavar="DIR", help="A run's model/ folder, or hf://user/repo. By default, the bundled one.")
 ]
 
 
@@ -100,12 +100,12 @@ def measure(
 ) -> None:
     """Measure pitch, notes, vibrato, pressedness, CPP, HNR and H1-H2 in recordings of one unaccompanied voice."""
     from pmsing.cli.listening import Listening
-    from pmsing.cli.measure import check_target, write_table
+    from pmsing.cli.measure import write_table
     from singlab.io.outputs import gather_audio
 
     files = gather_audio(audio)
     if out is not None:
-        check_target(out, overwrite)
+        check_new_file(out, ".csv", overwrite)
     job = Listening(files, model, report, channel, force, device, imports)
     write_table(job.measurements(), per.value, out)
     job.problems.raise_any()
@@ -115,7 +115,9 @@ def measure(
 def evaluate(
     reference: Annotated[Path, Argument(help="The true segments: an annotation file, or a folder of them.")],
     estimate: Annotated[Path, Argument(help="The detected segments, likewise.")],
-    rule: Annotated[Rule, Option(help="The paper's matching rule, or that of the authors' code.")] = Rule.paper,
+    rule: Annotated[
+        Rule, Option(help="The paper's matching rule, or the lenient one of the authors' released code.")
+    ] = Rule.paper,
     tolerance: Annotated[
         float | None,
         Option(min=0, metavar="S", help="Seconds: 0.1 for the paper's rule, 0.25 for the released."),
@@ -168,6 +170,23 @@ def adapt(
 
 
 @app.command()
+def example(
+    out: Annotated[Path, Argument(metavar="FILE.wav", help="The recording to write.")],
+    picture: Annotated[Path | None, Option(metavar="FILE.png", help="Also draw what is found in it.")] = None,
+    overwrite: Annotated[bool, Option("--overwrite", help="Replace these files if they exist.")] = False,
+) -> None:
+    """Write a phrase by a synthetic singer, to try the other commands on."""
+    check_new_file(out, ".wav", overwrite)
+    if picture is not None:
+        check_new_file(picture, ".png", overwrite)
+
+    from pmsing.cli.example import write_example
+
+    write_example(out, picture)
+    print(*filter(None, [out, picture]), sep="\n")
+
+
+@app.command()
 def export(
     out: Annotated[Path, Option(metavar="FILE.onnx", help="The file to write.")],
     model: ModelOrBundled = None,
@@ -177,8 +196,9 @@ def export(
     """Write a model as one ONNX graph, from a waveform of any length to each frame's probabilities."""
     from pmsing.cli.export import export_to_file
 
+    check_new_file(out, ".onnx", overwrite)
     import_files(imports)
-    export_to_file(model, out, overwrite)
+    export_to_file(model, out)
     print(out)
 
 

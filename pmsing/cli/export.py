@@ -5,13 +5,10 @@ from pathlib import Path
 
 from singlab.errors import InputError
 from singlab.io.files import atomic
+from singlab.io.hub import as_written
 
 
-def export_to_file(source: str | None, out: Path, overwrite: bool) -> None:
-    if out.suffix.lower() != ".onnx" or out.is_dir():
-        raise InputError(f"{out}: --out takes the name of the file to write, which ends in .onnx")
-    if out.exists() and not overwrite:
-        raise InputError(f"{out}: exists already and is left as it is; pass --overwrite to replace it")
+def export_to_file(source: Path | None, out: Path) -> None:
     if not all(map(find_spec, ("onnx", "onnxscript", "onnxruntime"))):
         raise InputError('exporting needs the onnx extra: pip install ".[onnx]"')
 
@@ -22,6 +19,6 @@ def export_to_file(source: str | None, out: Path, overwrite: bool) -> None:
     try:
         graph = onnx_graph(model)
     except InputError as error:
-        raise InputError(f"{source or 'the bundled model'}: {error}") from None
+        raise InputError(f"{as_written(source) if source else 'the bundled model'}: {error}") from None
     with atomic(out) as partial:
         partial.write_bytes(graph.SerializeToString())

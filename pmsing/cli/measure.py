@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from singlab.errors import InputError, naming
 from singlab.io.delimited import format_table
 from singlab.io.files import atomic
 from singlab.io.outputs import folder_name
@@ -19,15 +18,6 @@ if TYPE_CHECKING:
 ROWS_AT_ONCE = 10_000
 
 Results = Iterable[tuple[Path, "Measurement"]]
-
-
-def check_target(out: Path, overwrite: bool) -> None:
-    """Before any work is done."""
-    with naming(out):
-        if out.suffix.lower() != ".csv" or out.is_dir():
-            raise InputError(f"{out}: --out takes the name of the table to write, which ends in .csv")
-        if out.exists() and not overwrite:
-            raise InputError(f"{out}: exists already and is left as it is; pass --overwrite to replace it")
 
 
 def _cells(values: np.ndarray | list) -> list:

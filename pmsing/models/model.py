@@ -13,6 +13,7 @@ from pmsing.labels import CLASSES, MODES, checked_labels
 from singlab.errors import InputError
 from singlab.io.audio import Audio
 from singlab.io.chunks import overlapping
+from singlab.model_card import CardFacts
 from singlab.model_folder import Model
 from singlab.segments import REST, Segment
 from singlab.sequences import Padding
@@ -22,6 +23,11 @@ FEATURE_CHUNK = 4096  # frames computed at once
 
 class PhonationModel(Model):
     task = "phonation"
+    card = CardFacts(
+        "It divides singing into segments, each with its onset, its offset and one of these labels: {labels}.",
+        "pmsing detect song.wav --model MODEL",
+        ("Another singer, microphone or room can shift all of its labels. Test it on yours before you rely on it.",),
+    )
     labels: tuple[str, ...] = CLASSES
 
     def __init__(self, frontend: Any, network: Any, decoder: Any, modes: Sequence[str] = MODES) -> None:

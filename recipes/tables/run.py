@@ -2,7 +2,7 @@
 
     python recipes/tables/run.py hparams/tables/pnet_table2.yaml --data_folder=DIR
 
-Without --data_folder it uses the built-in synthetic corpus. --quick shrinks it to a size for 2 cores.
+Without --data_folder it uses the built-in synthetic corpus. --quick uses small models, for 2 cores.
 """
 
 import sys

@@ -1,5 +1,6 @@
 """Rows of text in aligned columns."""
 
+import re
 from collections.abc import Sequence
 
 
@@ -18,3 +19,8 @@ def fraction(value: float | None) -> str:
 
 def span(bounds: Sequence[float] | None) -> str:
     return "{:.2f} to {:.2f}".format(*bounds) if bounds else "-"
+
+
+def markdown_text(text: str) -> str:
+    """On one line, and with nothing that Markdown would take for markup."""
+    return re.sub(r"([\\|*`<]|(?<!\w)_|\](?=\())", r"\\\1", " ".join(text.split()))

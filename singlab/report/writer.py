@@ -7,6 +7,7 @@ from pathlib import Path
 from singlab.errors import InputError
 from singlab.io.audio import Audio
 from singlab.io.files import write_text
+from singlab.io.hub import as_written, on_the_hub
 from singlab.report import media
 from singlab.report.findings import Findings, Table
 from singlab.report.page import GENERATOR, index_page, recording_page
@@ -30,9 +31,14 @@ class ReportWriter:
 
     def name_model(self, task: str, folder: Path | None, corpora: Sequence[str]) -> None:
         """By the end of its path alone, since a page gets passed on. With no folder, it is the bundled one."""
-        name = (
-            "bundled with singlab" if folder is None else "/".join(folder.parts[-2 if folder.is_absolute() else -4 :])
-        )
+        if folder is None:
+            name = "bundled with singlab"
+        else:
+            name = (
+                as_written(folder)
+                if on_the_hub(folder)
+                else "/".join(folder.parts[-2 if folder.is_absolute() else -4 :])
+            )
         self.models.append(f"{task} model {name}, trained on: {', then '.join(corpora) or 'an unknown corpus'}.")
 
     def add(self, file: Path, findings: Findings) -> None:

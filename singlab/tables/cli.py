@@ -21,7 +21,7 @@ def _parser() -> argparse.ArgumentParser:
         allow_abbrev=False,
     )
     parser.add_argument("table", metavar="YAML", help="a file, or one of singlab's, such as tables/pnet_table2")
-    parser.add_argument("--quick", action="store_true", help="shrink every model to a size for 2 cores")
+    parser.add_argument("--quick", action="store_true", help="use each model's small settings, for 2 cores")
     parser.add_argument("--out", type=Path, default=Path("results"), metavar="DIR", help="holds runs/ and tables/")
     parser.add_argument("--jobs", type=int, metavar="N", help="runs at once; by default one per GPU")
     mode = parser.add_mutually_exclusive_group()

@@ -14,7 +14,7 @@ from singlab.errors import InputError, suggestion
 from singlab.io.files import read_text
 from singlab.tables.spec import Column, Row, TableSpec
 from singlab.training.settings import load_settings
-from singlab.training.yaml_tree import Typed, find_yaml, plain, yaml_errors
+from singlab.training.yaml_tree import Typed, find_yaml, plain, shipped_yamls, yaml_errors
 from singlab.validation import explain
 
 MOST_COMBINATIONS = 1000
@@ -88,7 +88,9 @@ def with_sweeps(spec: TableSpec, path: Path) -> TableSpec:
 
 def load_table(name: str, overrides: Mapping[str, str]) -> tuple[Path, TableSpec]:
     """`overrides` are as typed on the command line. `seeds` is the table's own key; the rest go to the rows."""
-    path, yaml, typed = find_yaml(name), YAML(), {key: Typed(value) for key, value in overrides.items()}
+    shipped = shipped_yamls() / "tables" / f"{name}.yaml"  # a table may have the name of the model that it trains
+    path = shipped if shipped.is_file() and not Path(name).is_file() else find_yaml(name)
+    yaml, typed = YAML(), {key: Typed(value) for key, value in overrides.items()}
     with yaml_errors(path):
         content = yaml.load(read_text(path))
     if not isinstance(content, dict) or "rows" not in content:

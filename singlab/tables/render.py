@@ -1,12 +1,12 @@
 """A table as Markdown, LaTeX and CSV."""
 
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from singlab.io.delimited import format_table
 from singlab.io.files import write_text
+from singlab.io.text_table import markdown_text
 from singlab.tables.collect import Cell, Collected
 from singlab.tables.figures import Description, Plot
 from singlab.tables.jobs import Table
@@ -36,12 +36,9 @@ class Sheet:
     plots: Sequence[Plot] = ()
 
     def markdown(self) -> str:
-        def escape(text: str) -> str:
-            return re.sub(r"([\\|*`<]|(?<!\w)_|\](?=\())", r"\\\1", " ".join(text.split()))
-
-        lines = ["| " + " | ".join(map(escape, row)) + " |" for row in self.rows]
+        lines = ["| " + " | ".join(map(markdown_text, row)) + " |" for row in self.rows]
         lines.insert(1, "|" + "---|" * len(self.rows[0]))
-        return "\n".join([f"**{escape(self.title)}**", "", *lines, "", *map(escape, self.notes)]) + "\n"
+        return "\n".join([f"**{markdown_text(self.title)}**", "", *lines, "", *map(markdown_text, self.notes)]) + "\n"
 
     def latex(self) -> str:
         def escape(text: str) -> str:
@@ -86,7 +83,7 @@ def _compared(cell: Cell, digits: int) -> str:
 
 
 def _size(table: Table) -> str:
-    return "shrunk by --quick" if table.quick else "full size"
+    return "small (--quick)" if table.quick else "full size"
 
 
 def results_sheet(table: Table, collected: Collected) -> Sheet:
@@ -103,7 +100,7 @@ def results_sheet(table: Table, collected: Collected) -> Sheet:
         if any(cell.difference is not None for cell in own):
             columns.append([f"Δ from {spec.compare_with}", *(_compared(cell, column.digits) for cell in own)])
         if any(cell.paper for cell in own):
-            columns.append(["Paper", *(cell.paper for cell in own)])
+            columns.append([f"{column.name} (paper)", *(cell.paper for cell in own)])
 
     def distinct(names: Sequence[str]) -> str:
         return "; ".join(dict.fromkeys(names)) or "none yet"
@@ -122,7 +119,7 @@ def results_sheet(table: Table, collected: Collected) -> Sheet:
     if any(cell.interval for cell in cells.values()):
         notes.append("Brackets hold 95% bootstrap intervals over the test set's songs or singers, paired for Δ.")
     if any(cell.paper for cell in cells.values()):
-        notes.append("Paper: the printed value for the column to its left, on the paper's own data; not measured here.")
+        notes.append("(paper): the printed value, on the paper's own data; not measured here.")
     notes += [
         f"The {name} columns are empty, as no folder was given: pass --{option}=DIR."
         for name, option in spec.test_sets.items()

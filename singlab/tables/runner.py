@@ -43,7 +43,7 @@ def run_job(table: Table, index: int) -> Run:
 
 
 def slots(table: Table, jobs: int | None) -> list[dict[str, str]]:
-    """The environment of each job that may run at once: one per GPU, or one per core for shrunk models."""
+    """The environment of each job that may run at once: one per GPU, or one per core for --quick."""
     if not _on_gpu(devices := _devices(table)):
         return [{}] * (jobs or (min(cores(), 16) if table.quick else 1))
     if any(device.startswith("cuda:") for device in devices):  # a GPU's number holds only while all are visible

@@ -212,6 +212,7 @@ class Recipe(ABC):
         remove(run.results_file)  # it is written last, and vouches for the rest
         self.model.save(run.folder / "model", facts | self.provenance())
         results: dict[str, Any] = self.facts | facts | {"parameters": self.parameters} | self.test(run, brain)
+        self.model.add_scores(run.folder / "model", self.summary(results))
         write_json(run.results_file, results)
         if brain is not None:
             brain.log.test(results["best_epoch"], results["test"])

@@ -19,10 +19,15 @@ class Typed(str):
     """An override as typed on a command line, not yet read as YAML."""
 
 
+def shipped_yamls() -> Path:
+    """In the installed package, or else in the clone."""
+    package = Path(__file__).parents[1]
+    return package / "hparams" if (package / "hparams").is_dir() else package.parent / "hparams"
+
+
 def find_yaml(name: str | Path, beside: Path | None = None) -> Path:
     """A path, from `beside` or from here; or the name of one of singlab's files, such as `tables/pnet_table2`."""
-    package = Path(__file__).parents[1]
-    bundled = package / "hparams" if (package / "hparams").is_dir() else package.parent / "hparams"
+    bundled = shipped_yamls()
     places = [(beside or Path()) / name, Path(name), bundled / f"{name}.yaml", (beside or Path()) / f"{name}.yaml"]
     if found := next((path for path in places if path.is_file()), None):
         return found

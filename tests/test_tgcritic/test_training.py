@@ -3,6 +3,7 @@ import json
 import shutil
 import subprocess
 import sys
+from dataclasses import asdict
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -126,6 +127,25 @@ def test_score_then_evaluate(run, corpus, trained):
     assert Path("a.html").read_text().count('class="dot"') == len(item["curve"])
     assert 'class="block' in Path("a.html").read_text()
     assert set(item["curve"][0]) == {"start", "end", "score"}
+    assert item["reasons"] == json.loads(json.dumps(asdict(Critic.load(run)(tested[0]).reasons)))
+    assert len(item["reasons"]["passages"]) == 3 and 0 <= item["reasons"]["intonation"]["percentile"] <= 100
+    for passage in item["reasons"]["passages"]:
+        assert f'class="play" data-start="{passage["start"]:.3f}"' in Path("a.html").read_text()
+
+
+def test_augmented_copies_are_trained_on_and_never_scored(keys):
+    recipe = make_recipe("tgcritic_quick", keys | {"augmented_copies": 1, "augmentation": {"semitones": [2, 2]}})
+    recipe.prepare()
+    songs = recipe.dataset.part("train")
+    originals, copies = recipe.examples["train"][: len(songs)], recipe.examples["train"][len(songs) :]
+    assert [copy.song.id for copy in copies] == [f"{song.id}, copy 1" for song in songs]
+    assert not any("copy" in example.song.id for split in ("valid", "test") for example in recipe.examples[split])
+    for original, copy in zip(originals, copies, strict=True):
+        assert copy.label == original.label and copy.frames == pytest.approx(original.frames / 2 ** (2 / 12), abs=2)
+    spectra = [example.features().cqt.mean(axis=0) for example in (originals[0], copies[0])]
+    assert np.correlate(spectra[1], spectra[0], "full").argmax() - 95 == 4  # bins of half a semitone
+    with pytest.raises(InputError, match="unknown key 'snr'"):
+        make_recipe("tgcritic_quick", keys | {"augmentation": {"snr": [1, 2]}})
 
 
 @pytest.mark.skipif(torch.cuda.is_available(), reason="the paper's schedule would start")

@@ -32,7 +32,7 @@ def _phonation_lane(folder: Path, device: str, force: bool, writer: "ReportWrite
 @app.command()
 def score(
     audio: Recordings,
-    model: Annotated[Path, Option(metavar="DIR", help="A trained model: the model/ folder of a run.")],
+    model: Annotated[Path, Option(metavar="DIR", help="A run's model/ folder, or hf://user/repo.")],
     format_name: Annotated[
         Format, Option("--format", help="json adds the reasons and the evaluation curve.")
     ] = Format.csv,

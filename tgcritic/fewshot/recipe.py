@@ -231,6 +231,10 @@ class FewShotRecipe(RatingRecipe):
         own = [(song, self._assess(self.model.network, song)) for song in self.songs["test"]]
         return sorted(self.tested + own, key=lambda pair: pair[0].id)
 
+    def provenance(self) -> dict[str, Any]:
+        encoder = Path(self.keys.speech_encoder).name if self.learns else self.parent.get("speech_encoder", "Whisper")
+        return super().provenance() | {"speech_encoder": encoder}
+
     def data_facts(self) -> dict[str, Any]:
         nested = f"{self.keys.folds}-fold nested cross-validation" * bool(self.tested)
         return super().data_facts() | {"tested_by": nested or "a test set"}

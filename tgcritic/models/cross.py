@@ -12,6 +12,7 @@ from torchaudio.functional import melscale_fbanks
 from singlab.analysis.voicing import Voicing, detect_singing
 from singlab.io.audio import Audio
 from singlab.io.chunks import overlapping
+from singlab.model_card import CardFacts
 from singlab.model_folder import Model
 from singlab.registry import register
 
@@ -114,4 +115,9 @@ def timbregram(mel: CrossMel, encoder: CrossEncoder, audio: Audio, voicing: Voic
 
 class TimbreModel(Model):
     task = "timbre"
+    card = CardFacts(
+        "It embeds a singer's timbre, for TG-Critic's Timbre Branch.",
+        "tgcritic train tgcritic --data_folder=DIR --timbre_encoder=MODEL",
+        ("It learnt to tell its training singers apart, and may do that by their microphones too.",),
+    )
     labels = ()

@@ -1,4 +1,4 @@
-"""A quality model for few ratings: a linear rater on a frozen speech encoder's statistics and on measures of singing."""
+"""A quality model for few ratings: a linear rater on measures of singing and on a frozen speech encoder."""
 
 from collections.abc import Iterator, Sequence
 from typing import Annotated
@@ -21,7 +21,7 @@ from singlab.registry import register
 from singlab.segments import Segment
 from tgcritic.assessment import CLASSES, Assessment
 from tgcritic.models.cross import CrossMel
-from tgcritic.models.model import WINDOWS_AT_ONCE, require_singing
+from tgcritic.models.model import CRITIC_CARD, WINDOWS_AT_ONCE, require_singing
 from tgcritic.models.singing import FEWEST_FRAMES, NAMES, singing_measures
 
 LEVEL_DB = -23  # to which singing is brought
@@ -97,7 +97,7 @@ class LinearRater(nn.Linear):
 
 class FewShotModel(Model):
     task = "few-shot quality"
-    labels = CLASSES
+    labels, card = CLASSES, CRITIC_CARD
 
     def voicing(self, audio: Audio, left_out: Sequence[Segment] = ()) -> Voicing:
         voicing = self.frontend.mel.voicing(periodicity_and_level(audio, left_out))

@@ -12,6 +12,7 @@ from singlab.analysis.voicing import FRAME_SECONDS, Voicing, periodicity_and_lev
 from singlab.errors import InputError
 from singlab.io.audio import Audio
 from singlab.limits import Count, Size
+from singlab.model_card import CardFacts
 from singlab.model_folder import Model
 from singlab.parallel import torch_results
 from singlab.registry import register
@@ -21,6 +22,14 @@ from tgcritic.models.cross import STEP, CrossMel, Share
 
 WINDOWS_AT_ONCE = 8
 SHORTEST_SECONDS = 3.0
+CRITIC_CARD = CardFacts(
+    "It rates singing as Awesome, Mediocre or Inferior, with a score from 0 to 1. It needs no reference melody.",
+    "tgcritic score song.wav --model MODEL",
+    (
+        "It repeats the taste of whoever rated its training set, for that style of singing.",
+        "It knows no melody, so it cannot tell whether the notes are the song's.",
+    ),
+)
 
 
 @register("windows")
@@ -74,7 +83,7 @@ def require_singing(name: object, voicing: Voicing, mel: CrossMel, vector: np.nd
 
 class QualityModel(Model):
     task = "quality"
-    labels = CLASSES
+    labels, card = CLASSES, CRITIC_CARD
 
     def __init__(self, frontend: Any, network: Any, decoder: Any) -> None:
         super().__init__(frontend, network, decoder)

@@ -6,7 +6,8 @@ import torch
 
 from singlab.errors import InputError
 from singlab.io.files import digest, file_digest
-from singlab.model_folder import model_digest
+from singlab.io.hub import on_the_hub
+from singlab.model_folder import locate, model_digest
 from singlab.training.keys import RunKeys
 from singlab.training.settings import load_settings
 from tgcritic.data.dataset import Dataset, SongKeys
@@ -31,6 +32,8 @@ class EncoderSource:
         self.keys, self.dataset = keys, dataset
         self.choice = ("train" if keys.data_folder is None else "cross") if choice == "auto" else choice
         self.path = Path(self.choice).expanduser()
+        if on_the_hub(self.path):
+            self.path = locate(self.path)
         self.checkpoint: Path | None = None  # of a critic that has begun with this encoder
         if self.choice == "train":
             self.settings = load_settings("timbre", keys.model_dump(mode="json", include=set(SHARED)))
