@@ -29,6 +29,13 @@ class Detection(list[Segment]):
         The seconds from one frame to the next.
     left_out
         The stretches that are rest because they are not singing, each labelled with what it is.
+
+    Examples
+    --------
+    >>> segments = pmsing.Detector.load()("song.m4a")
+    >>> onsets = [segment.onset for segment in segments if segment.label == "breathy"]
+    >>> list(segments.seconds_by_mode())
+    ['breathy', 'neutral', 'pressed']
     """
 
     def __init__(
@@ -67,9 +74,11 @@ class Detection(list[Segment]):
         return np.where(self.classes > 0, difference / np.maximum(modes.sum(axis=1), 1e-12), np.nan)
 
     def seconds_by_mode(self) -> dict[str, float]:
+        """The time in each label."""
         return {mode: round(sum(s.duration for s in self if s.label == mode), 6) for mode in self.labels}
 
     def to_dataframe(self) -> "pandas.DataFrame":
+        """A row per segment."""
         import pandas
 
         rows = [(s.onset, s.offset, s.label, s.confidence) for s in self]

@@ -53,7 +53,17 @@ class _Job:
 class Detector(Predictor[Detection]):
     """Finds the segments of each label, by default breathy, neutral and pressed, in one unaccompanied voice.
 
-    >>> segments = Detector.load()("song.m4a")
+    Parameters
+    ----------
+    model
+        A phonation model. `Detector.load` takes a model folder in its place.
+    device
+        auto, cpu, cuda or cuda:N.
+
+    Examples
+    --------
+    >>> detector = pmsing.Detector.load()
+    >>> segments = detector("song.m4a")
     """
 
     model_classes = (PhonationModel,)

@@ -35,7 +35,21 @@ def _rounded(name: str, values: Any) -> np.ndarray:
 
 @dataclass(frozen=True)
 class Measurement:
-    """What `Meter` returns. Pitch and the measures of the voice are kept only where the detection has singing."""
+    """What `Meter` returns. Pitch and the measures of the voice are kept only where the detection has singing.
+
+    Attributes
+    ----------
+    detection
+        The segments and their probabilities.
+    contours
+        The pitch and the measures every 10 ms, before any are left out.
+
+    Examples
+    --------
+    >>> measured = pmsing.Meter.load()("song.m4a")
+    >>> notes, frames = measured.to_dataframe("note"), measured.to_dataframe("frame")
+    >>> cpp = measured.summary["cpp"]
+    """
 
     detection: Detection
     contours: Contours
@@ -125,6 +139,7 @@ class Measurement:
         return names | {name: _rounded(name, values) for name, values in table.items()}
 
     def to_dataframe(self, per: str = "note") -> "pandas.DataFrame":
+        """The table that `pmsing measure` prints, with a row `per` frame, note or file."""
         import pandas
 
         return pandas.DataFrame(self.columns(per))

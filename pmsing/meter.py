@@ -22,7 +22,16 @@ if TYPE_CHECKING:
 class Meter(Predictor[Measurement]):
     """Takes what a `Detector` takes, and returns a `Measurement`.
 
-    >>> notes = Meter.load()("song.m4a").to_dataframe("note")
+    Parameters
+    ----------
+    model
+        A phonation model. `Meter.load` takes a model folder in its place.
+    device
+        auto, cpu, cuda or cuda:N.
+
+    Examples
+    --------
+    >>> notes = pmsing.Meter.load()("song.m4a").to_dataframe("note")
     """
 
     model_classes, bundled = Detector.model_classes, Detector.bundled
@@ -59,12 +68,16 @@ def measure(
     audio
         A file, a folder, or a list of them; or one recording of any kind that a `Detector` takes, which gives no
         `file` column. The first bad file raises its `InputError`; `Meter.many` goes on past one.
+    sample_rate, channel, force
+        As in a call of a `Detector`.
     per
-        frame, note or file.
-    model
-        A model folder; by default the bundled one.
+        What a row stands for: frame, note or file.
+    model, device
+        As in `Detector.load`.
 
-    >>> measure("takes/", per="file").groupby("folder")["pressedness"].mean()
+    Examples
+    --------
+    >>> by_student = pmsing.measure("students/", per="file").groupby("folder")["pressedness"].mean()
     """
     import pandas
 

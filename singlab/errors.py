@@ -10,11 +10,34 @@ from contextlib import contextmanager, suppress
 
 
 class InputError(Exception):
-    """A bad file, setting or option. The message names it and the cause; no traceback is needed."""
+    """A bad file, setting or option. The message names it and the cause; no traceback is needed.
+
+    Examples
+    --------
+    >>> pmsing.Detector.load()("absent.wav")
+    Traceback (most recent call last):
+    singlab.errors.InputError: absent.wav: no such file
+    """
 
 
 class NotSoloSinging(InputError):
-    """A recording that holds something else. Its `kind` is a tone, instruments, accompanied singing or speech."""
+    """A recording that holds something else.
+
+    Parameters
+    ----------
+    message
+        Names the recording and what was found.
+    kind
+        A tone, instruments, accompanied singing or speech.
+
+    Examples
+    --------
+    >>> try:
+    ...     pmsing.Detector.load()(np.sin(np.arange(48000) / 5), 16000)
+    ... except singlab.NotSoloSinging as error:
+    ...     print(error.kind)
+    a tone
+    """
 
     def __init__(self, message: str, kind: str = "") -> None:
         super().__init__(message)

@@ -10,7 +10,7 @@ from typing import Any, ClassVar, Generic, NamedTuple, Self, TypeVar
 from singlab.device import UnusableGPU, pick_device
 from singlab.errors import InputError
 from singlab.io.audio import Audio, Source, each_source
-from singlab.model_folder import Model, task_of
+from singlab.model_folder import Model, locate, task_of
 from singlab.parallel import torch_results
 from singlab.precision import without_tf32
 
@@ -55,23 +55,44 @@ class Predictor(ABC, Generic[Result]):
 
     @classmethod
     def load(cls, folder: str | Path | None = None, device: str = "auto") -> Self:
-        """From a model folder or the run folder that holds one, and by default the bundled model.
+        """Loads a model, and runs no code from it.
 
-        `device` is auto, cpu, cuda or cuda:N.
+        Parameters
+        ----------
+        folder
+            A model folder, the run folder that holds one, or hf://user/repo. By default it is the bundled model.
+        device
+            auto, cpu, cuda or cuda:N.
+
+        Examples
+        --------
+        >>> detector = pmsing.Detector.load(pmsing.BUNDLED, device="cpu")
         """
         if (folder := cls.bundled if folder is None else folder) is None:
             raise InputError(f"no model for a {cls.__name__} is bundled; name a model folder")
-        task = task_of(Path(folder))
+        task = task_of(folder := locate(Path(folder)))
         kind = next((kind for kind in cls.model_classes if kind.task == task), cls.model_classes[0])
-        return cls(kind.load(Path(folder)), device)
+        return cls(kind.load(folder), device)
 
     def __call__(
         self, audio: Source, sample_rate: int | None = None, *, channel: int | None = None, force: bool = False
     ) -> Result:
-        """From a path, a file's bytes, an open file, or an array or tensor and its sample rate.
+        """The result for one recording. Bad input raises `singlab.InputError`.
 
-        Channels are mixed unless one is picked, counting from 1. Bad input raises `singlab.InputError`, and
-        what is not solo singing its subclass `singlab.NotSoloSinging`, unless `force` is set.
+        Parameters
+        ----------
+        audio
+            A path, a file's bytes, an open binary file, or an array or tensor of samples.
+        sample_rate
+            Of an array, in Hz.
+        channel
+            The one to use, counting from 1. By default they are mixed.
+        force
+            Goes on with what is not solo singing, which otherwise raises `singlab.NotSoloSinging`.
+
+        Examples
+        --------
+        >>> segments = pmsing.Detector.load()("song.m4a", channel=1)
         """
         (result,) = self._in_fp32([Request(audio, sample_rate, channel, force)])
         if isinstance(result, InputError):
@@ -88,7 +109,20 @@ class Predictor(ABC, Generic[Result]):
     ) -> Iterator[Result | InputError]:
         """A result per recording, in order, and faster than one by one. A bad one gives its error and stops nothing.
 
-        Each is what a call takes, or an (array, rate) pair. `sample_rate` is that of the arrays which come without.
+        Parameters
+        ----------
+        paths
+            Each is what a call takes, or an (array, rate) pair.
+        channel, force
+            As in a call.
+        sample_rate
+            Of the arrays that come without one.
+
+        Examples
+        --------
+        >>> good, bad = pmsing.Detector.load().many(["song.m4a", "absent.wav"])
+        >>> print(bad)
+        absent.wav: no such file
         """
         return self._in_fp32(Request(source, rate, channel, force) for source, rate in each_source(paths, sample_rate))
 

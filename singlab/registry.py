@@ -14,7 +14,21 @@ _PARTS: dict[str, type] = {}
 
 
 def register(name: str) -> Callable[[Part], Part]:
-    """Names a front end, network or decoder. Its arguments must be plain: numbers, text, lists."""
+    """Names a front end, network or decoder. Its arguments must be plain: numbers, text, lists.
+
+    Parameters
+    ----------
+    name
+        What a model folder stores in place of an import path.
+
+    Examples
+    --------
+    >>> @register("no_segments")
+    ... class NoSegments:
+    ...     def __init__(self, verbose: bool = False) -> None: ...
+    >>> describe(NoSegments())
+    {'name': 'no_segments', 'arguments': {'verbose': False}}
+    """
 
     def decorate(cls: Part) -> Part:
         if name in _PARTS and _PARTS[name].__module__ != cls.__module__:

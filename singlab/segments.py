@@ -14,7 +14,22 @@ MAX_SECONDS = 24 * 3600  # the limit for a recording, and for any time in one
 
 @dataclass(frozen=True, order=True, slots=True)
 class Segment:
-    """Times are in seconds."""
+    """A labelled stretch of a recording.
+
+    Parameters
+    ----------
+    onset, offset
+        In seconds.
+    label
+        Such as breathy.
+    confidence
+        For a detected segment, its label's mean probability.
+
+    Examples
+    --------
+    >>> singlab.Segment(1.0, 2.5, "breathy").duration
+    1.5
+    """
 
     onset: float
     offset: float

@@ -59,6 +59,12 @@ def keys(cache_folder):
 
 
 @pytest.fixture(scope="session")
+def critic(keys, cache_folder):
+    """The run folder of a small TG-Critic. Tests must not change it."""
+    return train("tgcritic_quick", keys | {"output_folder": cache_folder.parent / "critic"}, reuse=True)[0]
+
+
+@pytest.fixture(scope="session")
 def corpus(keys):
     """The folder of the small synthetic quality corpus."""
     from singlab.io.cache import Cache

@@ -1,3 +1,6 @@
+import doctest
+import importlib
+import inspect
 import json
 import subprocess
 import sys
@@ -130,3 +133,12 @@ def sung(melody, seconds=0.5, rest=0.2, vibrato=(5.5, 0), breath_db=-40, seed=0)
     hz, level = (np.interp(np.arange(16 * len(time)) / RATE, time, x) for x in (440 * 2 ** ((midi - 69) / 12), level))
     voice, (breath, room) = harmonics(hz, 60), rng.standard_normal((2, len(hz)))
     return (level * (voice + voice.std() * 10 ** (breath_db / 20) * breath) + 2e-5 * room).astype(np.float32)
+
+
+def run_docstring(thing):
+    """Its examples, which may name the three packages and NumPy."""
+    names = {name: importlib.import_module(name) for name in ("singlab", "pmsing", "tgcritic")}
+    names |= vars(inspect.getmodule(thing)) | {"np": np}
+    test = doctest.DocTestParser().get_doctest(inspect.getdoc(thing), names, thing.__name__, None, 0)
+    failed, tried = doctest.DocTestRunner().run(test)
+    assert tried and not failed, thing

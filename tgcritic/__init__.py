@@ -3,11 +3,12 @@
 from typing import TYPE_CHECKING, Any
 
 from tgcritic.assessment import Assessment, TooLittleSinging
+from tgcritic.reasons import Reasons
 
 if TYPE_CHECKING:
     from tgcritic.critic import Critic
 
-__all__ = ["Assessment", "Critic", "TooLittleSinging"]
+__all__ = ["Assessment", "Critic", "Reasons", "TooLittleSinging"]
 
 
 def __getattr__(name: str) -> Any:

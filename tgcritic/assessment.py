@@ -25,7 +25,14 @@ def label_of(score: float) -> str:
 
 
 class TooLittleSinging(InputError):
-    """A recording that gets no score."""
+    """A recording that gets no score, since no 3 s of it are mostly singing. It is an `InputError`.
+
+    Examples
+    --------
+    >>> (result,) = tgcritic.Critic.load("RUN/model").many([(np.zeros(80000), 16000)])
+    >>> isinstance(result, tgcritic.TooLittleSinging)
+    True
+    """
 
 
 class CurvePoint(NamedTuple):
@@ -56,7 +63,7 @@ class Assessment:
     Examples
     --------
     >>> result = tgcritic.Critic.load("RUN/model")("song.m4a")
-    >>> result.label, result.reasons.weakest, result.reasons.intonation.percentile
+    >>> verdict = f"{result.label} ({result.score:.2f}), weakest in {result.reasons.weakest}"
     """
 
     label: str

@@ -34,8 +34,8 @@ class Critic(Predictor[Assessment]):
     Examples
     --------
     >>> critic = tgcritic.Critic.load("RUN/model")
-    >>> critic("song.m4a").score
-    >>> [result.label for result in critic.many(["take1.wav", "take2.wav"])]
+    >>> score = critic("song.m4a").score
+    >>> labels = [result.label for result in critic.many(["a.wav", "b.wav"])]
     """
 
     model_classes = (QualityModel, FewShotModel)

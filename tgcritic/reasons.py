@@ -52,6 +52,13 @@ class Reasons:
         The name of the aspect with the lowest percentile.
     passages
         The three weakest, the worst first; or all that a short recording has.
+
+    Examples
+    --------
+    >>> reasons = tgcritic.Critic.load("RUN/model")("song.m4a").reasons
+    >>> reasons.intonation.unit
+    'cents'
+    >>> to_practise = [(passage.start, passage.end, passage.aspect) for passage in reasons.passages]
     """
 
     intonation: Aspect

@@ -26,8 +26,10 @@ def decode(probabilities: np.ndarray, metadata: Mapping[str, str], samples: int)
 
     Examples
     --------
+    >>> import onnxruntime
+    >>> from singlab.io.audio import Audio
     >>> session = onnxruntime.InferenceSession("model.onnx")
-    >>> samples = singlab.io.audio.Audio("song.m4a").read(16000)
+    >>> samples = Audio("song.wav").read(16000)
     >>> (probabilities,) = session.run(None, {"waveform": samples})
     >>> segments = decode(probabilities, session.get_modelmeta().custom_metadata_map, len(samples))
     """

@@ -15,6 +15,7 @@ from torch import Tensor, nn
 
 from pmsing.detector import Detector, chunk_frames
 from pmsing.export.loop import in_chunks
+from pmsing.export.recurrent import with_onnx_rnns
 from pmsing.models import PhonationModel
 from pmsing.models.model import FEATURE_CHUNK
 from singlab.errors import InputError
@@ -67,13 +68,14 @@ def _sample(rate: int, seconds: float) -> Tensor:
 
 def _verify(graph: onnx.ModelProto, model: PhonationModel) -> None:
     """A user's own front end or network can fix a length as it is traced, and give no sign of it."""
+    onnxruntime.set_default_logger_severity(4)  # what it would print, it also raises
     session, rate = onnxruntime.InferenceSession(graph.SerializeToString()), model.frontend.sample_rate
     for samples in (_sample(rate, seconds).numpy() for seconds in (0.93, 7.31)):
         expected = Detector(model, "cpu")(samples, rate, force=True).probabilities
         try:
             (found,) = session.run(None, {"waveform": samples})
         except Exception as error:  # the runtime has no common class for its errors
-            raise InputError(f"its graph does not run at every length ({str(error)[:200]})") from None
+            raise InputError(f"its graph does not run at every length ({str(error).strip()[-200:]})") from None
         if found.shape != expected.shape or not abs(found - expected).mean() < TOLERANCE:
             raise InputError("its graph does not give the model's own probabilities")
 
@@ -83,7 +85,7 @@ def onnx_graph(model: PhonationModel) -> onnx.ModelProto:
     frontend, hop = model.cpu().frontend, model.frontend.hop_samples
     example = _sample(frontend.sample_rate, (2 * max(model.stride, 8) + 1.5) * frontend.hop)
     front = _traced(frontend, example, "front end")
-    network = _traced(_Network(model), frontend(example), "network")
+    network = _traced(with_onnx_rnns(_Network(model)), frontend(example), "network")
     nodes = in_chunks(front.graph, "waveform", "features", FEATURE_CHUNK * hop, frontend.context * hop, hop)
     nodes += in_chunks(network.graph, "features", "probabilities", *chunk_frames(model))
     waveform = helper.make_tensor_value_info("waveform", TensorProto.FLOAT, ["samples"])

@@ -27,6 +27,17 @@ class Frontend(nn.Module):
         The highest frequency that it listens to, in Hz; by default half of the rate. Narrower recordings are refused.
     upper_edges
         The highest frequency of each feature, for as many as have one. Those above the training audio's are muted.
+
+    Examples
+    --------
+    >>> class Level(Frontend):
+    ...     def __init__(self):
+    ...         super().__init__(sample_rate=16000, hop_samples=160, size=1)
+    ...
+    ...     def forward(self, waveform):
+    ...         return F.pad(waveform, (0, 159)).unfold(0, 160, 160).std(dim=1, keepdim=True)
+    >>> Level()(torch.zeros(16001)).shape
+    torch.Size([101, 1])
     """
 
     mean: Tensor

@@ -43,8 +43,20 @@ Source = Any  # a path, a file's bytes, an open binary file, or an array or tens
 class Audio:
     """A recording, read block by block so that its length costs no memory.
 
-    An array is (samples,), (samples, channels) or, for stereo, (2, samples): floats around ±1, or signed integers.
-    Channels are mixed unless `channel`, counted from 1, picks one.
+    Parameters
+    ----------
+    source
+        A path, a file's bytes, an open binary file, or an array. That is (samples,), (samples, channels) or, for
+        stereo, (2, samples): floats around ±1, or signed integers.
+    sample_rate
+        Of an array, in Hz.
+    channel
+        The one to use, counting from 1. By default they are mixed.
+
+    Examples
+    --------
+    >>> Audio("song.m4a").read(16000).dtype
+    dtype('float32')
     """
 
     def __init__(self, source: Source, sample_rate: int | None = None, channel: int | None = None) -> None:

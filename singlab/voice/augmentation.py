@@ -35,7 +35,8 @@ def _narrow_band(size: int, rate: int, rng: np.random.Generator) -> np.ndarray:
 def _through_a_codec(samples: np.ndarray, rate: int, rng: np.random.Generator) -> np.ndarray:
     gain = np.float32(0.5 / max(np.abs(samples).max(), 1e-9))
     encoded = mp3(Audio(samples * gain, rate), CODEC_RATE, int(rng.choice(BIT_RATES)))
-    return np.resize(Audio(encoded).read(rate), len(samples)) / gain
+    decoded = Audio(encoded).read(rate)  # longer by the codec's delay, which comes first
+    return np.resize(decoded[-len(samples) :], len(samples)) / gain
 
 
 @checked

@@ -8,7 +8,7 @@ import onnx
 import onnxruntime
 import pytest
 import torch
-from helpers import ROOT, pmsing, sung
+from helpers import ROOT, pmsing, run_docstring, sung
 from onnx import TensorProto, helper, parser
 
 from pmsing import Detector
@@ -23,10 +23,10 @@ from singlab.io.chunks import overlapping
 PHRASE = np.concatenate([sung([57, 60], breath_db=-14), np.zeros(9000, np.float32), sung([64, 62, 59])])
 
 
-def assert_same(session, detector, samples):
+def assert_same(session, detector, samples, tolerance=5e-3):
     (probabilities,) = session.run(None, {"waveform": samples})
     expected = detector(samples, 16000, force=True)
-    np.testing.assert_allclose(probabilities, expected.probabilities, atol=5e-3)
+    np.testing.assert_allclose(probabilities, expected.probabilities, atol=tolerance)
     found = decode(probabilities, session.get_modelmeta().custom_metadata_map, len(samples))
     assert [(s.onset, s.offset, s.label) for s in found] == [(s.onset, s.offset, s.label) for s in expected]
 
@@ -60,24 +60,26 @@ def test_the_bundled_model_through_the_command_and_the_docs():
     script = "".join(block.partition("```")[0] for block in blocks) + "import sys; assert 'torch' not in sys.modules"
     done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
     assert done.returncode == 0 and "breathy" in done.stdout, done.stderr
+    run_docstring(decode)
 
 
-def test_p_net_with_its_rnns():
+@pytest.mark.parametrize("layout", [{}, {"rnn": "gru", "rnn_placement": "shared", "upsampling": "linear"}], ids=str)
+def test_p_net_with_its_rnns(layout):
     torch.manual_seed(0)
     frontend = LogMel(16000, 512, 16, f_max=8000, relative_level=True)
     frontend.fit([frontend(torch.from_numpy(PHRASE))])
-    network = PNet(frontend.size, depth=2, encoder_widths=[8], decoder_width=8, rnn_size=8)
+    network = PNet(frontend.size, depth=2, encoder_widths=[8], decoder_width=8, rnn_size=8, **layout)
     detector = Detector(PhonationModel(frontend, network, FrameDecoder()), "cpu")
     session = onnxruntime.InferenceSession(onnx_graph(detector.model).SerializeToString())
     for samples in (PHRASE[:100], PHRASE, np.resize(PHRASE, 45 * 16000)):
-        assert_same(session, detector, samples)
+        assert_same(session, detector, samples, 1e-4)
 
 
-def test_a_front_end_that_fixes_the_length_is_refused():
-    class Counting(LogMel):
+def test_a_graph_that_differs_from_its_model_is_refused():
+    class Fickle(LogMel):
         def forward(self, waveform):
-            return super().forward(waveform) + len(waveform) % 1000
+            return super().forward(waveform) + (0 if torch.compiler.is_exporting() else 30)
 
-    frontend = Counting(16000, 512, 8, f_max=8000, deltas=False)
-    with pytest.raises(InputError, match="every length|own probabilities"):
+    frontend = Fickle(16000, 512, 8, f_max=8000, deltas=False)
+    with pytest.raises(InputError, match="own probabilities"):
         onnx_graph(PhonationModel(frontend, LiteNet(8, 4, 4, [1]), FrameDecoder()).eval())

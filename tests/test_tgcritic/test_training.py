@@ -20,9 +20,9 @@ from tgcritic.models import QualityModel
 from tgcritic.timbre.brain import margins
 
 
-@pytest.fixture(scope="module")
-def run(keys, cache_folder):
-    return train("tgcritic_quick", keys | {"output_folder": cache_folder.parent / "critic"}, reuse=True)[0]
+@pytest.fixture
+def run(critic):
+    return critic
 
 
 def test_the_second_step_leaves_the_high_resolution_branch_unchanged(run, keys):

@@ -109,6 +109,11 @@ class FewShotRecipe(RatingRecipe):
         dataset = make_dataset(self.keys, corpus, seen)
         return replace(dataset, songs=[replace(s, split="train") if s.split == "valid" else s for s in dataset.songs])
 
+    def check_run(self, run: Run) -> None:
+        """The fit leaves no checkpoint, so to test a finished run is to give its results."""
+        if not run.finished:
+            super().check_run(run)
+
     def make_features(self) -> None:
         super().make_features()
         model = self.model.to(pick_device(self.keys.device))

@@ -30,6 +30,8 @@ matplotlib.figure.Figure.savefig = lambda self, path, **options: path.touch()
 av.open = lambda *given, metadata_errors, open=av.open, **options: open(*given, **options)  # which PyAV 19 dropped
 for words in json.loads(sys.argv[1]):
     run_recipe(parse_options(words))
+from tgcritic import Critic
+Path("fewshot.txt").write_text(str(Critic.load("fewshot")("rated/again.flac").score))
 print(json.dumps({path.stem: load_settings(path).identity() for path in Path("hparams").glob("*.yaml")}))
 """
 
@@ -39,7 +41,7 @@ def convert(source, target):
 
 
 @pytest.fixture(scope="module")
-def old(cache_folder, corpus):
+def old(cache_folder, corpus, whisper):
     """The checkout, with each run's YAML and keys."""
     archive = (
         subprocess.run(["git", "-C", ROOT, "archive", COMMIT], capture_output=True) if shutil.which("git") else None
@@ -48,6 +50,8 @@ def old(cache_folder, corpus):
         pytest.skip(f"needs the commit {COMMIT}")
     home, common = cache_folder.parent / "version_1", {"cache_folder": cache_folder, "device": "cpu"}
     critic = {"number_of_epochs": 1, "batches_per_epoch": 2, "batch_size": 4, "widths": [4, 4, 4], "size": 8}
+    fewshot = {"speech_encoder": whisper[0], "encoder_width": 128, "encoder_layers": 2}
+    fewshot |= {"depths": [2], "pair_weights": [0]}
     runs = {
         "pnet": ("pnet", common | TINY | {"data_folder": home / "songs", "sample_rate": 16000, "f_max": 8000}),
         "apnet": (
@@ -55,6 +59,7 @@ def old(cache_folder, corpus):
             common | {"pretrained": home / "pnet", "target_folder": home / "songs", "number_of_epochs": 1},
         ),
         "critic": ("nus20", common | critic | {"data_folder": home / "rated"}),
+        "fewshot": ("tgcritic_fewshot", common | fewshot | {"data_folder": home / "rated"}),
     }
     with FileLock(home.with_suffix(".lock")):
         if not (home / "identities.json").exists():
@@ -108,9 +113,23 @@ def test_model_folders_give_their_results_and_keep_their_guard(old):
         assert {name.replace("again_", "song0_") for name in tested[0]} <= tested[1]  # nor was its copy learnt from
 
 
+def test_a_few_shot_critic_keeps_its_front_end_and_its_run_folder_opens(old, whisper):
+    home = old[0]
+    result = Critic.load(home / "fewshot")(home / "rated/again.flac")
+    assert result.score == pytest.approx(float((home / "fewshot.txt").read_text()), abs=1e-3)
+    assert result.reasons.tone.value > 5 and result.reasons.tone.percentile is None and result.reasons.passages
+    folder = Path(shutil.copytree(home / "fewshot", "run"))
+    keys = {"output_folder": folder, "speech_encoder": str(whisper[0])}
+    results = train(folder / "hyperparams.yaml", keys, test_only=True)[1]
+    assert results == json.loads((home / "fewshot/results.json").read_text()) and weights(folder) == weights(
+        home / "fewshot"
+    )
+
+
 def test_its_yamls_load_and_mean_what_todays_do(old):
     for name, identity in json.loads((old[0] / "identities.json").read_text()).items():
         settings = load_settings(old[0] / f"hparams/{name}.yaml")
         identity = {key: value for key, value in identity.items() if key not in settings.keys.unhashed}
         assert settings.build() and settings.identity() == identity, name
-        assert name == "adapt" or load_settings(name).as_begun(identity).identity() == identity, name  # a new method
+        if name not in ("adapt", "tgcritic_fewshot"):  # which have new methods
+            assert load_settings(name).as_begun(identity).identity() == identity, name
