@@ -1,10 +1,12 @@
 """Whether the few-shot critic judges the singing and not the recording, and whether the reasons name a fault.
 
     python benchmarks/critic.py panels KARAOKE [--key=value ...]
+    python benchmarks/critic.py moves RUN/model
     python benchmarks/critic.py faults RUN/model
 
 `panels` trains on each value of the `panel` column of KARAOKE/ratings.csv, and tests on the others: as they are, and
-changed in three ways. `faults` scores synthetic singers who have one fault each. Intervals are 95%, over recordings.
+changed in three ways. `moves` makes those changes to new synthetic singers, and `faults` gives such singers one fault
+each. Intervals are 95%, over recordings.
 """
 
 import argparse
@@ -46,6 +48,9 @@ def phone(samples, rng):
     return signal.sosfilt(signal.butter(4, [300, 3400], "bandpass", fs=RATE, output="sos"), samples)
 
 
+CHANGES = (noise, room, phone)
+
+
 def trained_on(folder, rows, home, overrides):
     home.mkdir()
     lines = [((folder / row["path"]).resolve(), row["score"]) for row in rows]
@@ -57,34 +62,54 @@ def trained_on(folder, rows, home, overrides):
     return critic
 
 
+def scores_of(critic, samples, rng):
+    """As it is, and after each change."""
+    versions = [samples, *(change(samples, rng) for change in CHANGES)]
+    return [critic(version, RATE, force=True).score for version in versions]
+
+
+def mean_moves(scores):
+    clean, *changed = np.array(scores).T
+    yield "Deviation of the scores", f"{clean.std():.3f}"
+    for change, moved in zip(CHANGES, np.abs(changed - clean), strict=True):
+        mean = figure(lambda index, moved=moved: moved[index].mean(), len(moved))
+        yield f"Mean move by {change.__name__}", f"{mean}; at worst {moved.max():.3f}"
+
+
 def panels(folder, overrides):
     rows = list(csv.DictReader((folder / "ratings.csv").read_text().splitlines()))
-    changes, rng, everything = (noise, room, phone), np.random.default_rng(1), []
+    rng, everything = np.random.default_rng(1), []
     for panel in sorted({row["panel"] for row in rows}):
         with tempfile.TemporaryDirectory() as scratch:
             own = [row for row in rows if row["panel"] == panel]
             critic = trained_on(folder, own, Path(scratch, panel), overrides)
-        scores = []  # the listeners', the critic's, and the critic's after each change
-        for row in (row for row in rows if row["panel"] != panel):
-            samples = Audio(folder / row["path"]).read(RATE)
-            versions = [samples, *(change(samples, rng) for change in changes)]
-            scores.append([float(row["score"]), *(critic(own, RATE, force=True).score for own in versions)])
-        pairs, everything = np.array(scores)[:, :2], everything + scores
+        others = [row for row in rows if row["panel"] != panel]
+        scores = [scores_of(critic, Audio(folder / row["path"]).read(RATE), rng) for row in others]
+        pairs = np.array([(float(row["score"]), own[0]) for row, own in zip(others, scores, strict=True)])
         yield f"Pearson, trained on {panel}", figure(lambda i, pairs=pairs: np.corrcoef(pairs[i].T)[0, 1], len(pairs))
-    _, clean, *changed = np.array(everything).T
-    yield "Deviation of the scores", f"{clean.std():.3f}"
-    for change, moves in zip(changes, np.abs(changed - clean), strict=True):
-        mean = figure(lambda index, moves=moves: moves[index].mean(), len(moves))
-        yield f"Mean move by {change.__name__}", f"{mean}; at worst {moves.max():.3f}"
+        everything += scores
+    yield from mean_moves(everything)
+
+
+def recorded(singer, rng, vibrato_hz=None):
+    """12 s, in a random room."""
+    controls = perform(singer, 12 * FRAME_RATE, rng, vibrato_hz)
+    return draw_room(rng).record(sing(singer.voice, controls, rng), rng)
+
+
+def moves(model, singers=60):
+    critic, rng = Critic.load(model), np.random.default_rng(2)
+    drawn = [Performer.draw("AMI"[i % 3], ("male", "female")[i % 2], rng) for i in range(singers)]
+    songs = (Audio(recorded(singer, rng), SAMPLE_RATE).read(RATE) for singer in drawn)
+    yield from mean_moves([scores_of(critic, song, rng) for song in songs])
 
 
 def with_one_fault(fault, rng):
-    """12 s by an Awesome singer who has one ability of an Inferior one, or a vibrato that is too slow or too fast."""
+    """An Awesome singer who has one ability of an Inferior one, or a vibrato that is too slow or too fast."""
     singer = Performer.draw("A", str(rng.choice(["male", "female"])), rng)
     hz = rng.uniform(*rng.choice([(4.0, 4.5), (7.5, 8.0)])) if fault == "vibrato" else None
     singer = singer if hz else replace(singer, **{fault: rng.uniform(0, 0.25)})
-    controls = perform(singer, 12 * FRAME_RATE, rng, vibrato_hz=hz)
-    return draw_room(rng).record(sing(singer.voice, controls, rng), rng)
+    return recorded(singer, rng, hz)
 
 
 def faults(model, seed=1, singers=50):
@@ -99,10 +124,11 @@ def faults(model, seed=1, singers=50):
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("job", choices=["panels", "faults"])
+    jobs = {"panels": lambda folder: panels(folder, overrides), "moves": moves, "faults": faults}
+    parser.add_argument("job", choices=jobs)
     parser.add_argument("folder", type=Path)
     options, overrides = parser.parse_known_args()
-    if overrides and options.job == "faults":
-        parser.error(f"faults takes no {overrides[0]}")
-    for title, value in panels(options.folder, overrides) if options.job == "panels" else faults(options.folder):
+    if overrides and options.job != "panels":
+        parser.error(f"{options.job} takes no {overrides[0]}")
+    for title, value in jobs[options.job](options.folder):
         print(f"{title}: {value}")

@@ -58,7 +58,7 @@ def recordings(critic):
     """The files that the examples name."""
     samples = example_phrase()[0]
     encode(Path("song.m4a"), samples, 16000, "aac")
-    for name in ("a.wav", "b.wav", "students/Ann/take.wav"):
+    for name in ("song.wav", "a.wav", "b.wav", "students/Ann/take.wav"):
         write_wav(Path(name), samples, 16000)
     Path("RUN").symlink_to(critic)
 
