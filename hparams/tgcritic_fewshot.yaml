@@ -26,12 +26,13 @@ speech_encoder: openai/whisper-base  # a Whisper model on the Hugging Face Hub, 
 # What must not matter
 augmented_copies: 8    # windows of each song, in another key, room, microphone and codec; 0 makes none
 invariance_weight: 1.5 # of the copies, against 1 for the ratings
+max_gain: 1.35         # by which predictions may be spread out again; more gives bolder labels, and the room more say
 
 # What the inner cross-validation chooses from
 depths: [4]               # the encoder's last layer that is used; its deepest, where it has fewer
-tuning_weights: [1, 2.5]  # of the measures' rating, against 1 for the encoder's
+tuning_weights: [2]       # of the measures' rating, against 1 for the encoder's
 pair_weights: [0.1, 0.3]  # of the detuned pairs, against 1 for the ratings; [0] makes none
-penalties: [0.3, 1]
+penalties: [1]
 
 # Scoring
 window_frames: 156     # about 5 s

@@ -5,11 +5,12 @@ import json
 import os
 import re
 import shutil
+import stat
 import unicodedata
 import uuid
 from collections import Counter
 from collections.abc import Collection, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -31,10 +32,10 @@ class Text(str):
 
 
 def require_file(path: Path) -> Path:
-    with naming(path):
-        if "\0" in str(path) or not path.is_file():
-            raise InputError(f"{path}: no such file")
-    return path
+    with naming(path), suppress(FileNotFoundError, NotADirectoryError, ValueError):  # the last is for a null byte
+        if stat.S_ISREG(path.stat().st_mode):  # `is_file` hides every cause from Python 3.14 on
+            return path
+    raise InputError(f"{path}: no such file")
 
 
 def read_text(path: Path) -> Text:

@@ -15,7 +15,7 @@ Semitones = Annotated[float, Field(ge=-36, le=36)]
 Seconds = Annotated[float, Field(ge=0.01, le=5)]
 Share = Annotated[float, Field(ge=0, le=1)]
 
-LOW_CUT_HZ, HIGH_CUT_HZ = (150, 400), (3000, 6000)  # of a narrow band, such as a phone's
+LOW_CUT_HZ, HIGH_CUT_HZ = (200, 400), (3000, 4500)  # of a narrow band, such as a phone's
 CODEC_RATE, BIT_RATES = 16_000, (16_000, 24_000, 32_000)
 
 
@@ -93,9 +93,7 @@ class Augmentation:
         impulse = rng.standard_normal(len(time)) * 10 ** (-3 * time / len(time))
         impulse *= 10 ** (-rng.uniform(*self.direct_db) / 20) / np.linalg.norm(impulse)
         impulse[0] = 1
-        response = fft.rfft(impulse.astype(np.float32), size) * 10 ** (gain_db.astype(np.float32) / 20)
-        narrow = self.band_share and rng.random() < self.band_share
-        return response * _narrow_band(size, rate, rng) if narrow else response
+        return fft.rfft(impulse.astype(np.float32), size) * 10 ** (gain_db.astype(np.float32) / 20)
 
     def __call__(self, samples: np.ndarray, rate: int, speed: float, rng: np.random.Generator) -> np.ndarray:
         """One copy, played `speed` times as fast. Resampling, the room and the microphone share one transform."""
@@ -106,5 +104,8 @@ class Augmentation:
         spectrum = fft.rfft(played, size) * self._response(size, rate, rng)
         noise = coloured_noise(size, rate, rng)
         noise *= np.linalg.norm(spectrum) / np.linalg.norm(noise) * 10 ** (-rng.uniform(*self.snr_db) / 20)
-        copy = fft.irfft(spectrum + noise, size)[: len(played)]
+        spectrum += noise
+        if self.band_share and rng.random() < self.band_share:
+            spectrum *= _narrow_band(size, rate, rng)
+        copy = fft.irfft(spectrum, size)[: len(played)]
         return _through_a_codec(copy, rate, rng) if self.codec_share and rng.random() < self.codec_share else copy

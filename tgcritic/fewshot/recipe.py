@@ -61,6 +61,7 @@ class FewShotKeys(AugmentationKeys):
     tuning_weights: Annotated[list[NonNegativeFloat], Some]
     pair_weights: Annotated[list[NonNegativeFloat], Some]
     invariance_weight: NonNegativeFloat = 1
+    max_gain: float = Field(1, ge=1, le=100)
     penalties: Annotated[list[PositiveFloat], Some]
 
 
@@ -197,7 +198,7 @@ class FewShotRecipe(RatingRecipe):
         grid = itertools.product(
             depths, keys.tuning_weights, keys.pair_weights, [keys.invariance_weight], keys.penalties
         )
-        setting, weights, bias, error = ridge.fit(sample, [ridge.Setting(*values) for values in grid])
+        setting, weights, bias, error = ridge.fit(sample, [ridge.Setting(*values) for values in grid], keys.max_gain)
         below = [np.mean([str(song.label) in classes for song in songs]) for classes in ("I", "MI")]
         edges = np.quantile(sample.ratings, np.add.outer(below, np.array([-0.5, 0.5]) / len(songs)).clip(0, 1))
         spread = max(error, 1e-6) * 3**0.5 / np.pi  # of the logistic distribution that has this deviation

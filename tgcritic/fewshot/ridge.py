@@ -103,14 +103,22 @@ def solutions(sample: Sample, settings: Sequence[Setting]) -> Iterator[tuple[np.
         yield weights, float(centre - weights @ mean[: encoder.stop])
 
 
-def fit(sample: Sample, settings: Sequence[Setting]) -> tuple[Setting, np.ndarray, float, float]:
-    """The setting with the least cross-validated error, its weights and bias on the whole sample, and that error."""
+def fit(sample: Sample, settings: Sequence[Setting], max_gain: float) -> tuple[Setting, np.ndarray, float, float]:
+    """The setting with the least cross-validated error, its weights and bias on the whole sample, and that error.
+
+    The copies and the penalty pull predictions towards the mean. A gain, cross-validated too, spreads them out again.
+    """
     settings = sorted(settings, key=lambda setting: setting._replace(tuning_weight=0))  # those that share a solve
-    errors = np.zeros(len(settings))
+    songs, ratings = sample.songs, sample.ratings
+    predicted, true = np.zeros((len(settings), len(ratings))), np.zeros(len(ratings))  # less their folds' mean ratings
     for groups in sample.folds(INNER_FOLDS):
-        held = np.isin(sample.songs.groups, groups)
-        for i, (weights, bias) in enumerate(solutions(sample.without(groups), settings)):
-            predicted = sample.songs.values[held, : len(weights)] @ weights + bias
-            errors[i] += np.square(predicted - sample.ratings[held]).sum()
-    best = settings[int(errors.argmin())]
-    return best, *next(solutions(sample, [best])), float(np.sqrt(errors.min() / len(sample.ratings)))
+        held, taught = np.isin(songs.groups, groups), sample.without(groups)
+        true[held] = ratings[held] - taught.ratings.mean()
+        for row, (weights, bias) in zip(predicted, solutions(taught, settings), strict=True):
+            row[held] = songs.values[held, : len(weights)] @ weights + bias - taught.ratings.mean()
+    gains = np.clip(predicted @ true / (np.square(predicted).sum(axis=1) + 1e-12), 1, max_gain)
+    errors = np.sqrt(np.square(gains[:, None] * predicted - true).mean(axis=1))
+    best = errors.argmin()
+    weights, bias = next(solutions(sample, [settings[best]]))
+    bias = ratings.mean() + gains[best] * (bias - ratings.mean())
+    return settings[best], gains[best] * weights, float(bias), float(errors[best])

@@ -105,7 +105,7 @@ def test_the_embedded_sound_and_picture_keep_time():
     from matplotlib.image import imread
 
     samples = np.concatenate([np.zeros(16000 * 150), tone(20, hz=2000), np.zeros(16000 * 30)])
-    Path("a.mp3").write_bytes(media.mp3(Audio(samples[16000 * 149 : 16000 * 151], 16000)))
+    Path("a.mp3").write_bytes(media.sound(Audio(samples[16000 * 149 : 16000 * 151], 16000)))
     assert np.argmax(np.abs(Audio("a.mp3").read(16000)) > 0.1) == pytest.approx(16000, abs=16)
     Path("a.jpg").write_bytes(media.spectrogram(Audio(samples, 16000), 200))
     image = imread("a.jpg").sum(axis=2)

@@ -96,6 +96,17 @@ def test_copies_teach_the_fit_to_ignore_a_room_that_goes_with_the_ratings():
     assert abs(room @ taught) < 0.15 * abs(room @ naive) and skill @ taught > 0.8
 
 
+def test_the_gain_undoes_the_penaltys_pull_up_to_its_limit():
+    x = np.random.default_rng(0).normal(size=(60, 1)) * np.ones(23)
+    sample = sample_of(x, y := 3 + x[:, 0], np.zeros((0, 23)), np.zeros((0, 23)))
+    setting = ridge.Setting(0, 1, 0, 0, penalty=60)  # as many as there are songs, which halves the slope
+    for max_gain, slope in ((1, 0.5), (1.4, 0.7), (5, 1.1)):  # a fold has fewer songs, and so a lower slope to undo
+        _, weights, bias, _ = ridge.fit(sample, [setting], max_gain)
+        assert weights.sum() == pytest.approx(slope, abs=0.04) and (x @ weights + bias).mean() == pytest.approx(
+            y.mean()
+        )
+
+
 @pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=pytest.mark.cuda)])
 def test_nested_cross_validation_is_blind_to_a_singers_own_ratings(keys, corpus, whisper, device):
     lines = [line.split(",") for line in (corpus / "ratings.csv").read_text().splitlines()[1:25]]
