@@ -33,7 +33,7 @@ class _Network(nn.Module):
         self.model = model
 
     def forward(self, features: Tensor) -> Tensor:
-        return self.model(features[None], torch.full((1,), features.shape[0]))[0]
+        return self.model(features[None], torch.full((1,), features.shape[0], dtype=torch.long))[0]
 
 
 def _traced(module: nn.Module, example: Tensor, name: str) -> onnx.ModelProto:
