@@ -67,13 +67,13 @@ def _sample(rate: int, seconds: float) -> Tensor:
 
 
 def _verify(graph: onnx.ModelProto, model: PhonationModel) -> None:
-    """A user's own front end or network can fix a length as it is traced, and give no sign of it."""
+    """The exporter can get a user's own front end or network wrong, and give no sign of it."""
     onnxruntime.set_default_logger_severity(4)  # what it would print, it also raises
-    session, rate = onnxruntime.InferenceSession(graph.SerializeToString()), model.frontend.sample_rate
+    rate, content = model.frontend.sample_rate, graph.SerializeToString()
     for samples in (_sample(rate, seconds).numpy() for seconds in (0.93, 7.31)):
         expected = Detector(model, "cpu")(samples, rate, force=True).probabilities
         try:
-            (found,) = session.run(None, {"waveform": samples})
+            (found,) = onnxruntime.InferenceSession(content).run(None, {"waveform": samples})
         except Exception as error:  # the runtime has no common class for its errors
             raise InputError(f"its graph does not run at every length ({str(error).strip()[-200:]})") from None
         if found.shape != expected.shape or not abs(found - expected).mean() < TOLERANCE:

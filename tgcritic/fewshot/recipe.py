@@ -3,8 +3,9 @@
 import itertools
 import logging
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -12,12 +13,10 @@ import numpy as np
 import torch
 from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat
 
-from singlab.analysis.autocorrelation import RATE
 from singlab.analysis.whisper import find_whisper, published_sizes
 from singlab.code import code_digest
 from singlab.device import device_name, pick_device
 from singlab.errors import InputError
-from singlab.io.audio import Audio
 from singlab.io.cache import Recording, mapped
 from singlab.io.corpora import read_recordings
 from singlab.io.files import digest, file_digest
@@ -32,7 +31,7 @@ from tgcritic.augmentation import AugmentationKeys, cache_key
 from tgcritic.data.corpus import Song
 from tgcritic.data.dataset import Dataset, load_corpus, make_dataset, with_classes, with_voices
 from tgcritic.fewshot import ridge
-from tgcritic.fewshot.degradation import ranking_pair
+from tgcritic.fewshot.differences import by_detuning, by_recording
 from tgcritic.models.fewshot import FewShotModel, LinearRater, WindowMeasures
 from tgcritic.song_recipe import RatingRecipe
 
@@ -40,7 +39,6 @@ logger = logging.getLogger(__name__)
 
 FEWEST_GROUPS, MOST_SONGS, MOST_PAIRS = 10, 2000, 500
 MOST_COPIES = 1200
-PAIRED_WINDOWS = 2  # of each recording
 Some = Field(min_length=1, max_length=20)
 
 
@@ -121,23 +119,6 @@ class FewShotRecipe(RatingRecipe):
         weights = self.inputs.get("pretrained") or self.inputs["encoder"]
         key = [describe(model.frontend), describe(model.decoder), code_digest([model]), weights]
 
-        def some_windows(audio: Audio, most: int) -> tuple[np.ndarray, np.random.Generator]:
-            voicing, rng = model.voicing(audio), np.random.default_rng(int(file_digest(Path(audio.name)), 16))
-            starts = np.sort(rng.permutation(model.decoder.starts(voicing))[:most])
-            return np.concatenate(list(model.frontend.windows(audio, voicing, starts, model.decoder.frames))), rng
-
-        def pairs(audio: Audio) -> Iterator[np.ndarray]:
-            windows, rng = some_windows(audio, PAIRED_WINDOWS)
-            for window in windows:
-                yield -np.diff(model.frontend(ranking_pair(window, model.frontend.tracker, rng)), axis=0)
-
-        def copies(audio: Audio) -> Iterator[np.ndarray]:
-            windows, rng = some_windows(audio, self.augmentation.copies)
-            originals = ((window, model.frontend(window[None])) for window in windows)
-            for speed, (window, vector) in zip(self.augmentation.speeds(rng), itertools.cycle(originals)):
-                copy = np.resize(self.augmentation(window, RATE, speed, rng), len(window))
-                yield model.frontend(model.levelled(copy)[None]) - vector
-
         def measured(recordings: Sequence[Recording], settings: Any, compute: Any) -> dict[str, Path]:
             def one(recording: Recording) -> list[tuple[str, Path]]:
                 model.check_rate(recording.path, recording.sample_rate)
@@ -164,10 +145,11 @@ class FewShotRecipe(RatingRecipe):
         sources += [recording for recording in self.unlabelled if not rated.copies(recording.fingerprint)]
         sources = sorted(sources, key=lambda recording: recording.digest) if self.learns else []
         paired = sources[:MOST_PAIRS] if any(self.keys.pair_weights) else []
-        self.pairs, self.copies = measured(paired, ["pairs", key, code_digest([pairs])], pairs), {}
-        if self.augmentation is not None:
-            copied = sources[: MOST_COPIES // self.augmentation.copies]
-            self.copies = measured(copied, ["copies", key, code_digest([copies]), cache_key(self.augmentation)], copies)
+        key.append(code_digest([by_detuning]))
+        self.pairs, self.copies = measured(paired, ["pairs", key], partial(by_detuning, model)), {}
+        if augmentation := self.augmentation:
+            copied, settings = sources[: MOST_COPIES // augmentation.copies], ["copies", key, cache_key(augmentation)]
+            self.copies = measured(copied, settings, partial(by_recording, model, augmentation))
 
     def sample(self) -> ridge.Sample:
         """Groups are numbered in an order that `split_seed` draws. Unlabelled singing is in none."""
