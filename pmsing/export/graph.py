@@ -14,6 +14,7 @@ from onnxscript import optimizer
 from torch import Tensor, nn
 
 from pmsing.detector import Detector, chunk_frames
+from pmsing.export.fourier import FourierAsProducts
 from pmsing.export.loop import in_chunks
 from pmsing.export.recurrent import with_onnx_rnns
 from pmsing.models import PhonationModel
@@ -23,6 +24,16 @@ from singlab.registry import describe
 
 OPSET = 20
 TOLERANCE = 1e-3  # of the mean difference from the model's own probabilities
+
+
+class _Frontend(nn.Module):
+    def __init__(self, frontend: nn.Module) -> None:
+        super().__init__()
+        self.frontend = frontend
+
+    def forward(self, waveform: Tensor) -> Tensor:
+        with FourierAsProducts():
+            return self.frontend(waveform)
 
 
 class _Network(nn.Module):
@@ -50,7 +61,7 @@ def _traced(module: nn.Module, example: Tensor, name: str) -> onnx.ModelProto:
             raise InputError(f"torch cannot export its {name} for every length ({cause})") from None
     assert program is not None
     optimizer.inline(program.model)
-    optimizer.fold_constants(program.model)
+    optimizer.fold_constants(program.model, input_size_limit=256, output_size_limit=256)  # or the file would grow
     optimizer.remove_unused_nodes(program.model)
     for node in (traced := program.model_proto).graph.node:
         node.ClearField("metadata_props")  # stack traces, with the paths of whoever exports
@@ -84,7 +95,7 @@ def onnx_graph(model: PhonationModel) -> onnx.ModelProto:
     """From `waveform` to `probabilities`. It works through a recording in the same chunks as a `Detector`."""
     frontend, hop = model.cpu().frontend, model.frontend.hop_samples
     example = _sample(frontend.sample_rate, (2 * max(model.stride, 8) + 1.5) * frontend.hop)
-    front = _traced(frontend, example, "front end")
+    front = _traced(_Frontend(frontend), example, "front end")
     network = _traced(with_onnx_rnns(_Network(model)), frontend(example), "network")
     nodes = in_chunks(front.graph, "waveform", "features", FEATURE_CHUNK * hop, frontend.context * hop, hop)
     nodes += in_chunks(network.graph, "features", "probabilities", *chunk_frames(model))
